@@ -1,0 +1,264 @@
+"""A panel: series on regular time axes, with what it takes to answer in the user's own terms."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+import pandas as pd
+
+from symtime_hf.data import columns
+from symtime_hf.data.arrays import as_series_list, check_values
+from symtime_hf.data.columns import Names, listing, resolve
+from symtime_hf.data.frames import is_table, to_frame
+from symtime_hf.data.numbers import to_floats
+from symtime_hf.data.timeaxis import TimeAxis, build_axis, to_ticks
+
+MAX_VALUES = 250_000_000
+"""Steps times channels in one table, once its gaps are filled: 2 GB."""
+
+
+class TableOptions(TypedDict, total=False):
+    """How to read a table. Each is found from the table when left out.
+
+    Attributes:
+        time_column: the column of times, or those that hold its parts; "" takes the rows in order.
+        id_column: the column or columns that name the series; "" for a table of one series.
+        target: the column or columns of values.
+        freq: a pandas alias such as "h", "B" or "MS", or the step of a numeric time.
+        date_order: "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
+        date_format: a `strptime` format, for dates written in a rare way.
+        timezone: a zone such as "Europe/Berlin". Times without a zone are taken to be in it; others are converted.
+    """
+
+    time_column: Names | None
+    id_column: Names | None
+    target: Names | None
+    freq: Any
+    date_order: str | None
+    date_format: str | None
+    timezone: str | None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The table behind a panel. Its row `r` is `cells[r]` steps into the panel's series laid end to end."""
+
+    frame: pd.DataFrame
+    cells: np.ndarray
+    times: pd.Index
+    time_columns: list[Any]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Clean series with their names and times.
+
+    Attributes:
+        series: float64 `(time, channels)` arrays, with NaN at every step that has no value or no row.
+        channels: the channels' names.
+        ids: one row for each series, in the order of `series`; no columns where nothing names them.
+        axis: each series' calendar.
+        time_name: what results call the time.
+        source: what the user passed.
+        rows: the table's rows; None for arrays.
+        single: an array input was one series, not a list of them.
+        flat: an array input had no channel axis.
+    """
+
+    series: list[np.ndarray] = field(repr=False)
+    channels: list[Any]
+    ids: pd.DataFrame = field(repr=False)
+    axis: TimeAxis = field(repr=False)
+    time_name: Any
+    source: Any = field(repr=False)
+    rows: Rows | None = field(default=None, repr=False)
+    single: bool = False
+    flat: bool = False
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.array([len(values) for values in self.series])
+
+    @property
+    def table(self) -> Rows:
+        if self.rows is None:
+            raise TypeError("columns can be named only in a table; pass a DataFrame instead of arrays")
+        return self.rows
+
+    def describe(self, series: int) -> str:
+        return _describe(self.ids, series)
+
+    def following(self, horizon: int) -> pd.Index:
+        """The `horizon` times after each series' last, end to end."""
+        return self.axis.times(
+            (series, len(values), len(values) + horizon) for series, values in enumerate(self.series)
+        )
+
+    def split(self, cells: np.ndarray) -> list[np.ndarray]:
+        """Cut an array that has all series end to end into one view for each."""
+        return _split(cells, self.lengths)
+
+    def spread(self, values: np.ndarray) -> list[np.ndarray]:
+        """Put one value for each row of the table on the series' steps, with NaN where there is no row."""
+        cells = np.full((self.lengths.sum(), *values.shape[1:]), np.nan)
+        cells[self.table.cells] = values
+        return self.split(cells)
+
+    def series_of_rows(self) -> np.ndarray:
+        return np.searchsorted(np.cumsum(self.lengths), self.table.cells, side="right")
+
+    def labels(self, column: Names) -> np.ndarray:
+        """Each series' one value in a column, such as its class."""
+        (name,) = resolve(self.table.frame, column, "label_column")
+        groups = self.table.frame[name].groupby(self.series_of_rows())
+        for series, count in groups.nunique().loc[lambda counts: counts != 1].items():
+            raise ValueError(f"{self.describe(series)} has {count} values in column {name!r}; give each series one")
+        return np.asarray(groups.first().tolist())
+
+
+def to_panel(
+    data: Any, *, exclude: Sequence[Any] = (), any_spacing: bool = False, **options: Unpack[TableOptions]
+) -> Panel:
+    """Arrays or a table as a panel.
+
+    Args:
+        data: one series, a list of them, or a pandas, polars, datasets or Arrow table, wide or long.
+        exclude: columns that are neither values nor names of series, such as covariates and labels.
+        any_spacing: take irregular rows as consecutive steps instead of refusing them.
+    """
+    if unknown := [name for name in options if name not in TableOptions.__annotations__]:
+        raise TypeError(f"unknown option {unknown[0]!r}; tables take {', '.join(TableOptions.__annotations__)}")
+    if isinstance(data, Panel):
+        return data
+    if is_table(data):
+        return _from_table(data, exclude, any_spacing, options)
+    if given := [name for name, value in options.items() if value is not None]:
+        raise TypeError(f"`{given[0]}` applies to a table, and this is a {type(data).__name__}; leave it out")
+    return _from_arrays(data)
+
+
+def read_times(frame: pd.DataFrame, options: TableOptions) -> tuple[pd.Index | None, list[Any]]:
+    """Each row's time, or None, and the columns that it came from."""
+    given = options.get("time_column")
+    names = columns.find_time(frame) if given is None else _named(frame, given, "time_column")
+    if not names:
+        return None, []
+    return columns.read_time(frame, names, options.get("date_order"), options.get("date_format"))
+
+
+def in_zone(times: pd.Index, zone: Any, codes: np.ndarray) -> pd.Index:
+    """Times in a zone. Where a series shows an hour twice as the clocks go back, its first row is the earlier."""
+    if not isinstance(times, pd.DatetimeIndex):
+        raise ValueError("`timezone` needs a column of dates; leave it out, or set `time_column`")
+    try:
+        if times.tz is not None:
+            return times.tz_convert(zone)
+        local = times.tz_localize(zone, ~pd.MultiIndex.from_arrays([codes, times]).duplicated(), "NaT")
+    except KeyError:
+        raise ValueError(f"`timezone` {zone!r} is unknown; use a name such as Europe/Berlin or UTC") from None
+    if local.hasnans:
+        raise ValueError(f"the clocks in {zone} skipped {times[local.isna()][0]}; correct that row or `timezone`")
+    return local
+
+
+def _from_arrays(data: Any) -> Panel:
+    arrays, single = as_series_list(data)
+    series = [values.reshape(len(values), -1) for values in arrays]
+    width = series[0].shape[1]
+    for number, values in enumerate(series):
+        if values.shape[1] != width:
+            raise ValueError(
+                f"series {number} has {values.shape[1]} channels and series 0 has {width}; pass them apart"
+            )
+    ids = pd.DataFrame(index=range(1)) if single else pd.DataFrame({"series": range(len(series))})
+    flat = all(values.ndim == 1 for values in arrays)
+    channels: list[Any] = ["value"] if flat else list(range(width))
+    return Panel(series, channels, ids, TimeAxis.counting(len(series)), "step", data, None, single, flat)
+
+
+def _from_table(data: Any, exclude: Sequence[Any], any_spacing: bool, options: TableOptions) -> Panel:
+    frame = to_frame(data, options.get("freq"))
+    target, id_column = options.get("target"), options.get("id_column")
+    targets = [] if target is None else _named(frame, target, "target")
+    id_names = [] if id_column is None else _named(frame, id_column, "id_column")
+    searched = frame if options.get("time_column") is not None else frame.drop(columns=targets + id_names)
+    times, time_columns = read_times(searched, options)
+    if clash := [name for name in targets if name in time_columns + id_names]:
+        raise ValueError(f"column {clash[0]!r} cannot be both a `target` and the time or id; choose another")
+    if id_column is None:
+        id_names = columns.find_ids(frame, times, [*time_columns, *targets, *exclude])
+    targets = targets or columns.find_targets(frame, [*time_columns, *id_names, *exclude], times is not None)
+
+    codes, ids = _number_series(frame, id_names)
+    if times is None:
+        times = pd.Index(pd.Series(codes).groupby(codes).cumcount())
+        time_name, time_columns = "step", []
+    else:
+        time_name = time_columns[0] if len(time_columns) == 1 or columns.holds_dates(frame[time_columns[0]]) else "time"
+    if id_column is None and len(id_names) == 1 and frame[id_names[0]].dtype.kind == "O":
+        columns.check_spelling(frame, id_names[0], ids[id_names[0]], times)
+    if options.get("timezone"):
+        times = in_zone(times, options["timezone"], codes)
+
+    order = _sorting(codes, to_ticks(times).utc)
+    counts = np.bincount(codes)
+    bounds = np.concatenate([[0], np.cumsum(counts)])
+    freq = options.get("freq")
+    if freq is None and isinstance(data, pd.DataFrame | pd.Series) and len(time_columns) == 1:
+        freq = getattr(data.index, "freq", None) if times.equals(data.index) else None
+        freq = freq if getattr(freq, "n", 0) > 0 else None
+    axis, steps = build_axis(times[order], bounds, freq, lambda series: _describe(ids, series), any_spacing)
+    lengths = steps[bounds[1:] - 1] + 1
+    if (size := int(lengths.sum()) * len(targets)) > MAX_VALUES:
+        raise ValueError(f"the table has {size:,} values with its gaps, and the limit is {MAX_VALUES:,}; split it")
+
+    steps += np.repeat(np.cumsum(lengths) - lengths, counts)
+    cells = np.empty_like(steps)
+    cells[order] = steps
+    values = np.full((lengths.sum(), len(targets)), np.nan)
+    for channel, name in enumerate(targets):
+        values[cells, channel] = to_floats(frame[name])
+    series = _split(values, lengths)
+    seen = np.logical_or.reduceat(np.isfinite(values), np.cumsum(lengths) - lengths).all(axis=1)
+    for number in range(len(series)) if np.isinf(values).any() else np.flatnonzero(~seen):
+        check_values(series[number], _describe(ids, number), targets)
+    return Panel(series, targets, ids, axis, time_name, data, Rows(frame, cells, times, time_columns))
+
+
+def _named(frame: pd.DataFrame, names: Names, option: str) -> list[Any]:
+    return [] if isinstance(names, str | list) and names in ("", [""]) else resolve(frame, names, option)
+
+
+def _number_series(frame: pd.DataFrame, names: list[Any]) -> tuple[np.ndarray, pd.DataFrame]:
+    """Each row's series, numbered in the order of the ids so that the order of the rows does not matter."""
+    if not names:
+        return np.zeros(len(frame), np.int32), pd.DataFrame(index=range(1))
+    for name in names:
+        if (missing := frame[name].isna()).any():
+            raise ValueError(f"column {name!r} has a missing id in row {missing.argmax() + 1}; fill it or drop the row")
+    key = frame[names[0]] if len(names) == 1 else frame.groupby(names, observed=True).ngroup()
+    codes, labels = pd.factorize(key, sort=True)
+    rows = np.empty(len(labels), np.int64)
+    rows[codes] = np.arange(len(codes))
+    return codes.astype(np.int32), frame[names].take(rows).reset_index(drop=True)
+
+
+def _sorting(codes: np.ndarray, ticks: np.ndarray) -> np.ndarray | slice:
+    """The order of the rows by series, then time."""
+    if ((codes[1:] > codes[:-1]) | ((codes[1:] == codes[:-1]) & (ticks[1:] >= ticks[:-1]))).all():
+        return slice(None)
+    key, distinct = pd.factorize(ticks, sort=True)
+    key += codes * np.int64(len(distinct))
+    return np.argsort(key)
+
+
+def _split(cells: np.ndarray, lengths: Iterable[int]) -> list[np.ndarray]:
+    return [cells[start:stop] for start, stop in pairwise([0, *np.cumsum(list(lengths)).tolist()])]
+
+
+def _describe(ids: pd.DataFrame, series: int) -> str:
+    if ids.columns.empty:
+        return "the series"
+    return f"series {listing(ids.iloc[series : series + 1].astype(object).to_numpy()[0].tolist())}"
