@@ -101,12 +101,12 @@ def to_sympy(nodes: Nodes) -> Any:
         ADD: operator.add,
         SUB: operator.sub,
         MUL: operator.mul,
-        DIV: operator.truediv,
+        DIV: lambda u, v: u * v**-1,
         POW: operator.pow,
         NEG: operator.neg,
     }
     renamed = {
-        "inv": lambda u: 1 / u,
+        "inv": lambda u: u**-1,
         "abs": lambda u: sympy.Abs(u, evaluate=False),  # Evaluating splits u into real and imaginary parts.
         "pow2": lambda u: u**2,
         "pow3": lambda u: u**3,
@@ -114,9 +114,16 @@ def to_sympy(nodes: Nodes) -> Any:
     }
 
     def leaf(code: int, value: float) -> Any:
-        return sympy.Float(value) if code == CONSTANT else sympy.Symbol(_variable(value)[0])
+        if code == VARIABLE:
+            return sympy.Symbol(_variable(value)[0])
+        return sympy.Integer(value) if value.is_integer() and abs(value) <= 100 else sympy.Float(value)
 
     def branch(code: int, *operands: Any) -> Any:
+        # Numbers stay within float64, or sympy would set about writing down 9**9**9**9.
+        result = apply(code, *operands)
+        return leaf(CONSTANT, float(result)) if result.is_Float or result.is_Integer else result
+
+    def apply(code: int, *operands: Any) -> Any:
         if code in arithmetic:
             return arithmetic[code](*operands)
         unary = OPERATORS[code]

@@ -16,7 +16,7 @@ PAPER_OPERATORS = ("inv", "abs", "pow2", "pow3", "sqrt", "sin", "cos", "tan", "a
 BINARY_WORDS = {"add": ADD, "sub": SUB, "mul": MUL, "div": DIV, "pow": POW}
 NAMED_CONSTANTS = {"pi": np.pi, "E": np.e}
 ALIASES = {"atan": "arctan", "ln": "log", "Abs": "abs"}
-VARIABLE_NAME = re.compile(r"x_?([0-9]*)")
+VARIABLE_NAME = re.compile(r"x(?:_?\{?([0-9]+)\}?)?")
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,13 @@
 """Random formulas (the paper's section 3.1.1), kept only if they behave on the given inputs (section 3.1.2)."""
 
+import itertools
+
 import numpy as np
 
 from symtime_hf.s2 import operators as op
 from symtime_hf.s2.draws import integer, shuffled, uniform
 from symtime_hf.s2.evaluator import BLOCK, evaluate, kernel
+from symtime_hf.s2.formula import Formula
 
 MAX_INPUTS = 6
 MAX_OUTPUTS = 12
@@ -58,7 +61,7 @@ def _make_affine(codes: np.ndarray, values: np.ndarray, start: int, stop: int) -
 
 
 @kernel
-def draw_tree(state: np.ndarray, num_inputs: int, unary: np.ndarray, codes: np.ndarray, values: np.ndarray) -> int:
+def _draw_tree(state: np.ndarray, num_inputs: int, unary: np.ndarray, codes: np.ndarray, values: np.ndarray) -> int:
     """Write a formula whose constants are still to be drawn to `codes` and `values`, and return its size."""
     tree, rows = _binary_tree(state, num_inputs)
     wraps = np.zeros(len(tree), np.int64)  # how many unary operators stand above each node
@@ -88,12 +91,12 @@ def draw_tree(state: np.ndarray, num_inputs: int, unary: np.ndarray, codes: np.n
 
 
 @kernel
-def draw_constants(state: np.ndarray, codes: np.ndarray, values: np.ndarray) -> None:
-    """Draw every constant: a sign and three digits, from 0.001 to 99.9 like those of the paper's appendix B.1."""
+def _draw_constants(state: np.ndarray, codes: np.ndarray, values: np.ndarray, decades: int) -> None:
+    """Draw every constant: a sign and three digits, below 1, 10, ... or 10 ** (decades - 1)."""
     for node in range(len(codes) - 1):
         if codes[node] == op.CONSTANT:
             # Dividing whole numbers gives the very float that the printed digits are read as.
-            magnitude = integer(state, 1, 999) * 10 ** integer(state, 0, 2) / 1000
+            magnitude = integer(state, 1, 999) * 10 ** integer(state, 0, decades - 1) / 1000
             negative = uniform(state) < 0.5
             if op.ADD <= codes[node + 1] <= op.SUB:  # "u - 2" reads better than "u + (-2)"
                 values[node], codes[node + 1] = magnitude, op.SUB if negative else op.ADD
@@ -102,9 +105,8 @@ def draw_constants(state: np.ndarray, codes: np.ndarray, values: np.ndarray) -> 
 
 
 @kernel
-def varies(series: np.ndarray, relative_range: float) -> bool:
-    """Whether some value is further from the first than `relative_range` of the first's size."""
-    margin = relative_range * abs(series[0])
+def _varies(series: np.ndarray) -> bool:
+    margin = MIN_RELATIVE_RANGE * abs(series[0])
     for value in series:  # noqa: SIM110 (numba compiles no generator expressions)
         if abs(value - series[0]) > margin:
             return True
@@ -112,13 +114,10 @@ def varies(series: np.ndarray, relative_range: float) -> bool:
 
 
 @kernel
-def draw_outputs(
-    state: np.ndarray, x: np.ndarray, count: int, unary: np.ndarray, identity_share: float
+def _draw_programs(
+    state: np.ndarray, x: np.ndarray, count: int, unary: np.ndarray, decades: int, identity_share: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Draw `count` formulas over `x` (inputs, time), none of whose inputs may be constant.
-
-    Returns the outputs (count, time), the formulas' codes and values end to end, and their bounds (count + 1,).
-    """
+    """The outputs, the formulas' codes and values end to end, and their bounds (count + 1,)."""
     y, stack = np.empty((count, x.shape[1])), np.empty((MAX_DEPTH, BLOCK))
     all_codes, all_values = np.zeros(count * MAX_NODES, np.int64), np.zeros(count * MAX_NODES)
     bounds = np.zeros(count + 1, np.int64)
@@ -129,12 +128,28 @@ def draw_outputs(
             codes[0], values[0] = op.VARIABLE, integer(state, 0, len(x) - 1)
             evaluate(codes[:1], values, x, y[row], stack, np.inf)
         while not accepted:
-            size = draw_tree(state, len(x), unary, codes, values)
+            size = _draw_tree(state, len(x), unary, codes, values)
             for _ in range(CONSTANT_DRAWS):
-                draw_constants(state, codes[:size], values)
+                _draw_constants(state, codes[:size], values, decades)
                 accepted = evaluate(codes[:size], values, x, y[row], stack, MAX_MAGNITUDE)
-                accepted = accepted and varies(y[row], MIN_RELATIVE_RANGE)
+                accepted = accepted and _varies(y[row])
                 if accepted:
                     break
         bounds[row + 1] = bounds[row] + size
     return y, all_codes, all_values, bounds
+
+
+def draw_outputs(
+    state: np.ndarray, x: np.ndarray, count: int, unary: np.ndarray, decades: int, identity_share: float = 0.0
+) -> tuple[np.ndarray, tuple[Formula, ...]]:
+    """Draw `count` formulas over `x` (inputs, time), and return their outputs (count, time) and them.
+
+    Args:
+        state: The random state, which is advanced.
+        x: Inputs, none of them constant.
+        unary: The codes of the unary operators to draw from.
+        decades: Constants lie below 10 ** (decades - 1).
+        identity_share: The chance that a formula is a bare input.
+    """
+    y, codes, values, bounds = _draw_programs(state, x, count, unary, decades, identity_share)
+    return y, tuple([Formula(codes[a:b], values[a:b]) for a, b in itertools.pairwise(bounds.tolist())])
