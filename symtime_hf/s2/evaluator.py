@@ -102,35 +102,33 @@ def evaluate(
                     stack[top, t] = constant
             elif code == op.VARIABLE:
                 top += 1
-                source = x[int(values[node]), start:stop]
+                row = int(values[node])
                 for t in range(width):
-                    stack[top, t] = source[t]
+                    stack[top, t] = x[row, start + t]
             elif code <= op.POW:
                 top -= 1
-                left, right = stack[top], stack[top + 1]
                 if code == op.ADD:
                     for t in range(width):
-                        left[t] += right[t]
+                        stack[top, t] += stack[top + 1, t]
                 elif code == op.SUB:
                     for t in range(width):
-                        left[t] -= right[t]
+                        stack[top, t] -= stack[top + 1, t]
                 elif code == op.MUL:
                     for t in range(width):
-                        left[t] *= right[t]
+                        stack[top, t] *= stack[top + 1, t]
                 elif code == op.DIV:
                     for t in range(width):
-                        left[t] /= right[t]
+                        stack[top, t] /= stack[top + 1, t]
                 else:
                     for t in range(width):
-                        left[t] **= right[t]
+                        stack[top, t] **= stack[top + 1, t]
             elif checked and _exceeds(stack[top, :width], limit):
                 return False
             else:
                 _apply_unary(code, stack[top, :width])
         if checked and _exceeds(stack[0, :width], limit):
             return False
-        target = out[start:stop]
         for t in range(width):
-            target[t] = stack[0, t]
+            out[start + t] = stack[0, t]
         start, stop = stop, min(stop + BLOCK, len(out))
     return True

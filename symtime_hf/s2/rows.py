@@ -92,7 +92,8 @@ def pair_from_row(row: Mapping[str, Any]) -> Pair:
 def fingerprint(generator: S2Generator) -> str:
     """A digest of the first pairs. It changes with the generator's code, and with what users have registered."""
     digest = hashlib.sha256()
-    for pair in generator.take(min(72, rows_per_table(generator.length))):
+    count = 6 if generator.preset == "dynamics" else 72  # a few hundredths of a second either way
+    for pair in generator.take(min(count, rows_per_table(generator.length))):
         # Three digits of the last row, as processors differ in how they round sin and exp.
         digest.update(repr([pair.formulas, [f"{value:.3g}" for value in (*pair.x[-1], *pair.y[-1])]]).encode())
     return digest.hexdigest()[:16]
