@@ -1,0 +1,37 @@
+"""Input processes that look like real data, for the `world` preset."""
+
+from collections.abc import Callable
+
+from numpy.random import Generator
+
+from . import calendar, signals
+from .parts import Series, measure
+
+Process = Callable[[Generator, int], Series]
+
+_SHORTEST = 32  # shorter series are the start of a draw of this length
+
+
+def _measured(process: Process) -> Process:
+    return lambda rng, length: measure(rng, process(rng, max(length, _SHORTEST)))[:length]
+
+
+_WEIGHTS: dict[Process, float] = {
+    calendar.activity: 17,
+    calendar.nature: 17,
+    calendar.commerce: 10,
+    calendar.economy: 14,
+    calendar.demand: 8,
+    calendar.epidemic: 3,
+    signals.market: 6,
+    signals.bursts: 4,
+    signals.machine: 3,
+    signals.oscillator: 4,
+    signals.gaussian: 4,
+    signals.sarima: 3,
+    signals.structural: 7,
+}
+
+PROCESSES: dict[str, tuple[float, Process]] = {
+    process.__name__: (weight, _measured(process)) for process, weight in _WEIGHTS.items()
+}

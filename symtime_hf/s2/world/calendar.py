@@ -1,0 +1,181 @@
+"""Processes that follow a clock: hours of the day, days of the week, months of the year.
+
+Each picks a sampling rate that suits the length, as people do: few keep 50 points of minutes, or 2,000 of years.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from .parts import (
+    Series,
+    bumps,
+    chance,
+    counts,
+    decay,
+    disturbance,
+    events,
+    grow,
+    log_uniform,
+    pick,
+    red,
+    repeat,
+    season,
+    shifts,
+    shocks,
+    smooth,
+    spells,
+    standard,
+)
+
+YEAR = 365.25
+STEPS_A_DAY = {24: 10, 48: 3, 96: 3.5, 144: 1.5, 288: 1, 12: 0.2, 8: 0.2, 6: 0.1, 4: 0.1}
+
+
+def _steps_a_day(rng: Generator, length: int) -> int:
+    return pick(rng, {steps: weight * min(1, length / (8 * steps)) ** 2 for steps, weight in STEPS_A_DAY.items()})
+
+
+def _days_off(rng: Generator, days: int) -> Series:
+    """For each day, how far it is a day of rest: weekends, yearly holidays and stray closures."""
+    week = np.array([0, 0, 0, 0, rng.uniform(0, 0.25), rng.uniform(0.5, 1) * chance(rng, 0.9), 1.0])
+    day = np.arange(days) + rng.integers(7)
+    off = week[day % 7]
+    if chance(rng, 0.6):
+        holiday = np.isin(day % 365, rng.integers(365, size=rng.integers(2, 10))) | (rng.random(days) < 0.008)
+        off[holiday] = rng.uniform(0.7, 1.2)
+    return off
+
+
+def activity(rng: Generator, length: int) -> Series:
+    """Load, traffic and footfall: a working day and a day of rest, each with its own profile."""
+    if length < 250 and chance(rng, 0.8):
+        return commerce(rng, length)
+    steps = _steps_a_day(rng, length)
+    days = length // steps + 2
+    awake = bumps(rng, steps, 1, 0.18, 0.38)
+    peaks = [bumps(rng, steps, int(rng.integers(1, 6)), 0.025, 0.2) for _ in range(3)]
+    sharp = rng.uniform(0.1, 1)
+    work, rest, other = (awake * (1 - sharp) + p * sharp * (awake + rng.uniform(0, 0.6)) for p in peaks)
+    work, rest, other = (p / (p.max() + 1e-9) for p in (work, rest, other))
+    profile = np.tile(work, (days, 1))
+    if chance(rng, 0.7):
+        rest = (work + (rest - work) * rng.random()) * (rng.uniform(0.05, 1) if chance(rng, 0.85) else 1.3)
+        profile += _days_off(rng, days)[:, None] * (rest - work)
+        profile *= np.resize(1 + rng.standard_normal(7) * rng.uniform(0, 0.08), days)[:, None]
+    unrest = log_uniform(rng, 0.015, 0.35)
+    profile += red(rng, days, log_uniform(rng, 0.5, 30))[:, None] * (other - other.mean()) * unrest * rng.uniform(0, 2)
+    profile *= np.exp(red(rng, days, log_uniform(rng, 0.3, 10)) * unrest * rng.random())[:, None]
+    x = profile.ravel()[rng.integers(steps) :][:length].clip(0, None) + log_uniform(rng, 0.01, 2)
+    drift = smooth(rng, length, steps * log_uniform(rng, 1, 60), steps / 4) * log_uniform(rng, 0.01, 0.3)
+    if chance(rng, 0.2):
+        drift += shifts(rng, length, 1 / (steps * log_uniform(rng, 5, 60))) * log_uniform(rng, 0.05, 0.4)
+    noise = disturbance(rng, length, 2 * steps) if chance(rng, 0.7) else smooth(rng, length, steps / 2, steps / 24)
+    size = x.std() / x.mean()
+    x = x * grow((drift + noise * unrest) * min(1, 2 * size)) if chance(rng, 0.65) else x + drift + noise * unrest / 2
+    return counts(rng, x.clip(0, None) * log_uniform(rng, 2, 500)) if chance(rng, 0.2) else x
+
+
+def nature(rng: Generator, length: int) -> Series:
+    """Temperature, sunshine, wind, pollution and plant sensors: a daily cycle among passing weather."""
+    if length < 250 and chance(rng, 0.7):
+        return economy(rng, length)
+    steps = _steps_a_day(rng, length)
+    phase = (np.arange(length) + rng.integers(steps)) / steps
+    cloud = smooth(rng, length, steps * log_uniform(rng, 0.5, 5), steps / 4)
+    local = disturbance(rng, length, steps)
+    if chance(rng, 0.12):
+        sun = (np.sin(2 * np.pi * phase) + rng.uniform(-0.3, 0.4)).clip(0, None) ** rng.uniform(1, 1.6)
+        return sun / (1 + np.exp(cloud * rng.uniform(0.3, 2) + local * rng.uniform(0.1, 1) - rng.uniform(0, 2)))
+    if chance(rng, 0.45):
+        daily = np.sin(2 * np.pi * phase) + rng.uniform(0, 0.4) * np.sin(4 * np.pi * phase + rng.uniform(0, 7))
+        daily = daily * np.exp(cloud * rng.uniform(0.1, 0.6))
+    else:
+        daily = season(rng, length, steps)
+    weather = smooth(rng, length, steps * log_uniform(rng, 0.5, 12), steps * log_uniform(rng, 0.01, 0.6))
+    x = daily * log_uniform(rng, 0.15, 2.5) + weather + local * log_uniform(rng, 0.02, 1)
+    x += red(rng, length, steps * log_uniform(rng, 10, 100)) * log_uniform(rng, 0.2, 3)
+    if chance(rng, 0.2):
+        x += shifts(rng, length, 1 / (steps * log_uniform(rng, 2, 30))) * rng.uniform(0.3, 2)
+    if chance(rng, 0.1):
+        x += spells(rng, length, steps * log_uniform(rng, 1, 10), steps * rng.uniform(0.1, 1)) * rng.normal(0, 3)
+    return np.logaddexp(0, standard(x) * rng.uniform(0.5, 2.5) + rng.uniform(-1.5, 1)) if chance(rng, 0.3) else x
+
+
+def commerce(rng: Generator, length: int) -> Series:
+    """Daily sales, visits and rides: a week, a year, holidays, and attention that flares and fades."""
+    noise = log_uniform(rng, 0.02, 0.5)
+    x = disturbance(rng, length, 40) * noise + red(rng, length, log_uniform(rng, 30, 1000)) * log_uniform(rng, 0.02, 1)
+    weekly = log_uniform(rng, 0.2, 10) * noise**1.2 * chance(rng, 0.85)
+    if chance(rng, 0.65):
+        strength = np.exp(red(rng, length, 300) * rng.uniform(0, 0.3)) * (-1.5 if chance(rng, 0.7) else 1)
+        x += _days_off(rng, length) * strength * weekly + season(rng, length, 7) * weekly * rng.uniform(0, 0.15)
+    else:
+        x += season(rng, length, 7 if chance(rng, 0.85) else pick(rng, {5: 2, 6: 1})) * weekly / 2
+    if chance(rng, 0.55):
+        x += season(rng, length, YEAR) * log_uniform(rng, 0.3, 3) * noise
+    if chance(rng, 0.06):
+        x += season(rng, length, YEAR / 12) * noise
+    if chance(rng, 0.35):
+        flares = events(rng, length, log_uniform(rng, 0.003, 0.05)) ** 1.5
+        x += np.log1p(decay(flares, log_uniform(rng, 0.3, 4)) * log_uniform(rng, 2, 15) * noise)
+    if chance(rng, 0.25):
+        x += shifts(rng, length, log_uniform(rng, 0.001, 0.02)) * noise * rng.uniform(0.5, 3)
+    x = grow(x + np.arange(length) * rng.normal(1e-4, 3e-4) * chance(rng, 0.4))
+    return counts(rng, x * log_uniform(rng, 2, 300)) if chance(rng, 0.25) else x
+
+
+def economy(rng: Generator, length: int) -> Series:
+    """Yearly to weekly statistics: a level with momentum, mostly growing, under seasons and revisions."""
+    years = {1: 5 * (length < 150) + 0.6, 4: 3 * (length < 300) + 0.2, 12: 7 if length < 900 else 2, 52: length / 150}
+    period = pick(rng, years)
+    level = np.cumsum(shocks(rng, length)) if chance(rng, 0.8) else red(rng, length, log_uniform(rng, 3, 50)) * 2
+    slope = np.full(length, rng.normal(0.8, 0.8) * period**-0.5 * log_uniform(rng, 0.4, 2.5) * chance(rng, 0.8))
+    if chance(rng, 0.6):
+        slope += red(rng, length, log_uniform(rng, 1, 15) * period**0.6) * log_uniform(rng, 0.15, 3) * period**-0.3
+    if chance(rng, 0.25):
+        slope += shifts(rng, length, 1 / (log_uniform(rng, 8, 40) * period**0.6)) * log_uniform(rng, 0.3, 2)
+    if chance(rng, 0.2):
+        slope -= decay(events(rng, length, 0.08 / period), period / 2) * 4 * period**-0.5
+    noise = log_uniform(rng, 0.15, 2.5 if period == 1 else 10)
+    x = level + np.cumsum(slope) + red(rng, length, log_uniform(rng, 0.1, 1.5), shocks(rng, length)) * noise
+    if period > 1 and chance(rng, 0.75):
+        pattern = season(rng, length, YEAR / 7 if period == 52 and chance(rng, 0.6) else period)
+        if period == 12 and chance(rng, 0.4):  # months differ in their number of working days
+            pattern += np.sin(2 * np.pi * 0.348 * np.arange(length) + rng.uniform(0, 7)) * rng.uniform(0, 0.25)
+        x += pattern * (1 + noise) * log_uniform(rng, 0.3, 6)
+    if chance(rng, 0.55):
+        return grow(x * min(log_uniform(rng, 0.005, 0.06), rng.uniform(2, 6) / (np.ptp(x) + 1e-9)))
+    return x
+
+
+def demand(rng: Generator, length: int) -> Series:
+    """Weekly or monthly sales and cases around a slow level: noisy, with promotions, down to sparse counts."""
+    period = pick(rng, {12: 3 * (length < 400) + 0.3, 52: 3, 7: 1.5})
+    noise = log_uniform(rng, 0.05, 0.4)
+    x = red(rng, length, log_uniform(rng, 0.1, 1.2), shocks(rng, length))
+    x += red(rng, length, log_uniform(rng, 8, 200)) * log_uniform(rng, 0.2, 3)
+    if chance(rng, 0.65):
+        x += season(rng, length, period) * log_uniform(rng, 0.2, 2.5)
+    if chance(rng, 0.3):
+        x += decay(events(rng, length, log_uniform(rng, 0.02, 0.2)) ** 0.5, rng.uniform(0.2, 1)) * rng.uniform(1, 5)
+    if chance(rng, 0.2):
+        x += shifts(rng, length, log_uniform(rng, 0.005, 0.04)) * 1.5
+    x = grow(x * noise)
+    if chance(rng, 0.45):
+        return x
+    if chance(rng, 0.5):
+        return counts(rng, x * log_uniform(rng, 3, 200))
+    life = grow(red(rng, length, log_uniform(rng, 15, 150)) * rng.uniform(0, 1.2))
+    orders = counts(rng, x * life * log_uniform(rng, 0.05, 2))
+    return orders * (1 + rng.poisson(log_uniform(rng, 0.2, 10), length)) if chance(rng, 0.3) else orders
+
+
+def epidemic(rng: Generator, length: int) -> Series:
+    """Waves that return about once a cycle, early or late, mild or severe; sometimes as a running total."""
+    period = pick(rng, {52: 6, 12: 1, 365: length / 1000}) if chance(rng, 0.75) else log_uniform(rng, 20, 200)
+    phase = np.arange(length) / period + rng.random() + smooth(rng, length, period, period / 4) * rng.uniform(0, 0.09)
+    wave = repeat(bumps(rng, 64, 1, 0.07, 0.3) + bumps(rng, 64, 2, 0.15, 0.4) * rng.random(), phase)
+    x = wave * rng.uniform(0.5, 2.2) * (1 + smooth(rng, length, period, period / 4) * rng.uniform(0.05, 0.4))
+    x += disturbance(rng, length, period) * log_uniform(rng, 0.03, 0.25) + red(rng, length, 8 * period) * 0.25
+    x = grow(x + phase * rng.uniform(-0.03, 0.12) * min(1, 15 * period / length))
+    return np.cumsum(counts(rng, x**2 * log_uniform(rng, 0.3, 100))) if chance(rng, 0.12) else x
