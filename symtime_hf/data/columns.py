@@ -20,7 +20,7 @@ _PARTS = ("year", "quarter", "month", "day", "hour", "minute", "second")
 _SHORT_PARTS = {"yr": "year", "qtr": "quarter", "mo": "month", "mnth": "month", "dy": "day", "hr": "hour"}
 _TIME = re.compile(
     r"(.*_)?(date|datetime|timestamp|datum|fecha)|date_?time|ds|t|time|(time_?)?(step|idx|index|stamp|s|ms)|period|epoch"
-    r"|year|quarter|month|week|day|hour|minute|second|year_?(month|week)|jahr|monat"
+    r"|year|quarter|month|week|day|hour|minute|second|year_?(month|week)|when|jahr|monat"
 )
 _ID = re.compile(
     r"(.*_)?id|(series|item|store|shop|product|sensor|station|device|customer|site|meter|dept)_?(name|no|nbr|code|id)?"
@@ -46,11 +46,19 @@ def listing(names: Sequence[object], most: int = 8) -> str:
     return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def matching(frame: pd.DataFrame, names: Sequence[Any]) -> list[Any]:
+    """The columns with these names, or else with the same letters and digits."""
+    found = []
+    for name in names:
+        found += [name] if name in frame.columns else [c for c in frame.columns if simplify(c) == simplify(name)]
+    return found
+
+
 def resolve(frame: pd.DataFrame, names: Names, option: str) -> list[Any]:
-    """The columns that an option names. Spelling need only match in its letters, if that leaves no doubt."""
+    """The columns that an option names."""
     found = []
     for name in list(names) if isinstance(names, list | tuple | pd.Index | np.ndarray) else [names]:
-        matches = [name] if name in frame.columns else [c for c in frame.columns if simplify(c) == simplify(name)]
+        matches = matching(frame, [name])
         if len(matches) != 1:
             raise ValueError(f"`{option}` names {name!r}, but the columns are {listing(list(frame.columns))}")
         found.append(matches[0])
@@ -205,7 +213,7 @@ def _from_numbers(column: pd.Series) -> pd.Index:
     if not (np.abs(values) < 2**62).all():
         raise ValueError(f"column {column.name!r} has a missing or infinite time; fill it or drop the row")
     name, low, high = simplify(column.name), values.min(), values.max()
-    if re.search("date|datum|fecha|month", name) and 10_000 < low <= high < 80_000:  # a spreadsheet's day numbers
+    if re.search("date|datum|fecha|month|when", name) and 10_000 < low <= high < 80_000:  # a spreadsheet's day numbers
         return pd.DatetimeIndex(pd.to_datetime(values, unit="D", origin="1899-12-30")).round("s")
     if values.dtype.kind == "f" and (values % 1).any():
         return pd.Index(values)

@@ -72,6 +72,7 @@ def read_table(
         LookupError,
         EOFError,
         OSError,
+        RecursionError,
         csv.Error,
         lzma.LZMAError,
         zlib.error,
@@ -107,11 +108,7 @@ def _read(
     text = content.decode(encoding)
     del content
     if suffix not in _DELIMITED:
-        lines = suffix != ".json"
-        source = io.StringIO(text.removeprefix("\ufeff"), newline=None)
-        return pd.read_json(
-            source, lines=lines, dtype=False, convert_dates=False, convert_axes=False, precise_float=True
-        )
+        return sheets.read_records(text)
     grid, separator = sheets.read_delimited(text)
     del text
     frame, has_header = sheets.to_table(grid, separator, decimal, markers)

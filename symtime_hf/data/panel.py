@@ -119,13 +119,19 @@ class Panel:
 
 
 def to_panel(
-    data: Any, *, exclude: Sequence[Any] = (), any_spacing: bool = False, **options: Unpack[TableOptions]
+    data: Any,
+    *,
+    exclude: Sequence[Any] = (),
+    known: Sequence[Any] = (),
+    any_spacing: bool = False,
+    **options: Unpack[TableOptions],
 ) -> Panel:
     """Arrays or a table as a panel.
 
     Args:
         data: one series, a list of them, or a pandas, polars, datasets or Arrow table, wide or long.
-        exclude: columns that are neither values nor names of series, such as covariates and labels.
+        exclude: columns that are neither values nor names of series, such as labels.
+        known: columns that are not values to predict, as their future is known.
         any_spacing: take irregular rows as consecutive steps instead of refusing them.
     """
     if unknown := [name for name in options if name not in TableOptions.__annotations__]:
@@ -133,7 +139,7 @@ def to_panel(
     if isinstance(data, Panel):
         return data
     if is_table(data):
-        return _from_table(data, exclude, any_spacing, options)
+        return _from_table(data, exclude, known, any_spacing, options)
     if given := [name for name, value in options.items() if value is not None]:
         raise TypeError(f"`{given[0]}` applies to a table, and this is a {type(data).__name__}; leave it out")
     return _from_arrays(data)
@@ -178,7 +184,9 @@ def _from_arrays(data: Any) -> Panel:
     return Panel(series, channels, ids, TimeAxis.counting(len(series)), "step", data, None, single, flat)
 
 
-def _from_table(data: Any, exclude: Sequence[Any], any_spacing: bool, options: TableOptions) -> Panel:
+def _from_table(
+    data: Any, exclude: Sequence[Any], known: Sequence[Any], any_spacing: bool, options: TableOptions
+) -> Panel:
     frame = to_frame(data, options.get("freq"))
     target, id_column = options.get("target"), options.get("id_column")
     targets = [] if target is None else _named(frame, target, "target")
@@ -187,9 +195,10 @@ def _from_table(data: Any, exclude: Sequence[Any], any_spacing: bool, options: T
     times, time_columns = read_times(searched, options)
     if clash := [name for name in targets if name in time_columns + id_names]:
         raise ValueError(f"column {clash[0]!r} cannot be both a `target` and the time or id; choose another")
+    exclude, known = (columns.matching(frame, names) for names in (exclude, known))
     if id_column is None:
         id_names = columns.find_ids(frame, times, [*time_columns, *targets, *exclude])
-    targets = targets or columns.find_targets(frame, [*time_columns, *id_names, *exclude], times is not None)
+    targets = targets or columns.find_targets(frame, [*time_columns, *id_names, *exclude, *known], times is not None)
 
     codes, ids = _number_series(frame, id_names)
     if times is None:

@@ -1,7 +1,8 @@
-"""Grids of cells, from delimited text or a workbook, as tables: titles and totals go, and numbers become numbers."""
+"""Delimited text, workbooks and JSON records as tables: titles and totals go, and numbers become numbers."""
 
 import csv
 import io
+import json
 import re
 import unicodedata
 import warnings
@@ -22,6 +23,7 @@ MAX_COLUMNS = 100_000
 
 _HEAD = 100  # rows in which the separator and the header are looked for
 _NUMBER = re.compile(r"(?i)[-+(\N{MINUS SIGN}$€£¥₹ ]*([\d.,' ]*\d[\d.,]*(e[-+]?\d+)?|inf|infinity)[-)%$€£¥₹ ]*")
+_VALUE_IN_WORDS = re.compile(r"(^|\s)[-+]?\d")
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean)\b.{0,20}")
 
 
@@ -67,7 +69,10 @@ def read_workbook(content: bytes, sheet: str | None) -> list[pa.Array]:
         if sheet is not None and sheet not in book.sheet_names:
             raise ValueError(f"`sheet` names {sheet!r}, but the sheets are {listing(book.sheet_names)}")
         visible = [info.name for info in book.sheets_metadata if info.visible == SheetVisibleEnum.Visible]
-        grids = {name: book.get_sheet_by_name(name).to_python() for name in (visible if sheet is None else [sheet])}
+        grids = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+            for name in (visible if sheet is None else [sheet])
+        }
     except CalamineError as error:
         raise ValueError(f"it is not a readable workbook ({error})") from None
     cells = {name: [[_cell_text(cell) for cell in row] for row in rows] for name, rows in grids.items()}
@@ -76,6 +81,24 @@ def read_workbook(content: bytes, sheet: str | None) -> list[pa.Array]:
         raise ValueError(f"the sheets {listing(filled)} all hold data; set `sheet`")
     rows = cells[filled[0]] if filled else max(cells.values(), key=len, default=[])
     return [pa.array(column, pa.large_string()) for column in zip(*rows, strict=True)]
+
+
+def read_records(text: str) -> pd.DataFrame:
+    """JSON Lines, or one JSON list, of objects."""
+    text = text.removeprefix("\ufeff")
+    records = json.loads(text) if text.lstrip().startswith("[") else []
+    for number, line in enumerate([] if records else io.StringIO(text, newline=None), 1):
+        try:
+            records += [json.loads(line)] if line.strip() else []
+        except json.JSONDecodeError as error:
+            raise ValueError(f"line {number} is not JSON ({error.msg}); write one object on each line") from None
+    if not all(isinstance(record, dict) for record in records):
+        raise ValueError('every record must be an object, such as {"date": "2024-01-31", "sales": 12}')
+    frame = pd.DataFrame(records)
+    for name, column in frame.items():
+        if pd.api.types.infer_dtype(column) == "string":
+            frame[name] = _tidy(numbers.as_text(column), [""]).to_pandas()
+    return frame
 
 
 def to_table(
@@ -152,10 +175,16 @@ def _find_header(rows: list[list[str]]) -> tuple[int | None, int, int | None]:
     if kind == "number" and in_order and not names_above and (counting[0] == 0 or 1800 < counting[0] < 2200):
         return first, first + 1, key  # the columns are named by their numbers, or by years
 
-    def merit(number: int) -> tuple[bool, bool, int, int]:
+    def merit(number: int) -> tuple[bool, bool, int, bool, int]:
         row = rows[number][:50]
         words = sum(kind == "text" and cell[0] not in "([" for kind, cell in zip(kinds[number], row, strict=True))
-        return all(row[column] for column, _ in keys[1:]), any(map(is_time_name, row)), words, number
+        return (
+            all(row[column] for column, _ in keys[1:]),
+            any(map(is_time_name, row)),
+            words,
+            not _VALUE_IN_WORDS.search(row[key]),
+            number,
+        )
 
     above = [number for number in range(first) if set(kinds[number]) != {"missing"} and rows[number][0][:3] != "```"]
     named = [number for number in above if set(kinds[number]) - {"missing", "number"}]
@@ -163,8 +192,9 @@ def _find_header(rows: list[list[str]]) -> tuple[int | None, int, int | None]:
         return None, above[0] if above else first, key
     header = max(named, key=merit)
     first = header + 1
-    if first < len(rows) and "text" in kinds[first] and not {"number", "date"} & set(kinds[first]):
-        first += any(kinds[first][column] == "text" for column, _ in keys)  # a row of units
+    if len(kinds[first]) > 1 and not {"number", "date"} & set(kinds[first]):
+        has_units = any(kinds[first][column] == "text" for column, _ in keys)
+        first += has_units or kind == "date" or is_time_name(rows[header][key])
     return header, first, key
 
 

@@ -1,0 +1,196 @@
+"""What the commands that read a file share. Anything heavy is imported late, so that `--help` answers at once."""
+
+import argparse
+import gc
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from symtime_hf.data.panel import Panel, TableOptions
+    from symtime_hf.inference.pipeline import SymTimePipeline
+
+_TERMINAL_ROWS = 200
+
+
+def add_verb(
+    subparsers: argparse._SubParsersAction,
+    name: str,
+    summary: str,
+    examples: str,
+    run: Callable[[argparse.Namespace], None],
+) -> argparse.ArgumentParser:
+    """A command that takes a file to a table and a picture."""
+    parser = subparsers.add_parser(
+        name,
+        help=summary,
+        usage="%(prog)s FILE [options]",
+        description=f"{summary[0].upper()}{summary[1:]}.",
+        epilog=f"examples:{examples}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.set_defaults(run=run)
+    add = parser.add_argument_group("results (a table on a terminal, CSV in a pipe)").add_argument
+    add("--output", "-o", type=Path, metavar="FILE", help="write .csv, .tsv, .parquet, .xlsx, .jsonl, .json or .npy")
+    add("--plot", type=Path, metavar="FILE", help="draw a picture as .png, .svg or .pdf")
+    add_input(parser)
+    add = parser.add_argument_group("model").add_argument
+    add(
+        "--model",
+        default="symtime-base",
+        metavar="NAME",
+        help="symtime-base (default), symtime-small, a folder or a Hub id",
+    )
+    add("--device", metavar="NAME", help="cpu, cuda, cuda:1, ... (default: the GPU if there is one)")
+    add("--batch-size", type=int, default=256, metavar="N", help="series in one call of the model (default: 256)")
+    return parser
+
+
+def add_input(parser: argparse.ArgumentParser) -> None:
+    """The file, and the options that say how to read it."""
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="CSV, TSV, Excel, Parquet, JSON Lines, .npy, .tsf or .ts"
+    )
+    add = parser.add_argument_group("reading the file (needed only when a message asks)").add_argument
+    names: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
+    add("--target", **names, help="the columns of values (default: every numeric one)")
+    add("--time-column", **names, help="the column of times, or those of its parts; '' takes the rows in order")
+    add("--id-column", **names, help="the columns that name the series; '' for one series")
+    add("--freq", metavar="ALIAS", help="the spacing of the rows: 15min, h, D, B, W, MS, QS, YS, ...")
+    add("--date-order", choices=("dmy", "mdy", "ymd"), help="for dates such as 01/02/2024")
+    add("--date-format", metavar="FORMAT", help="for dates written in a rare way, such as %%Y_%%j")
+    add("--timezone", metavar="ZONE", help="the zone of the times, such as Europe/Berlin")
+    add(
+        "--na-value",
+        dest="na_values",
+        action="append",
+        default=[],
+        metavar="VALUE",
+        help="means missing, as -200 may; repeatable",
+    )
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, where 1,234 could be either")
+    add("--encoding", default="utf-8", metavar="NAME", help="of a text file (default: utf-8)")
+    add("--sheet", metavar="NAME", help="of a workbook that has several")
+
+
+def add_horizon(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--horizon", type=int, metavar="N", help="steps to forecast (default: a .tsf file's or a fine-tuned model's)")
+    add("--quantiles", type=float, nargs="+", default=[0.1, 0.5, 0.9], metavar="Q", help="(default: 0.1 0.5 0.9)")
+    add(
+        "--nonnegative",
+        action=argparse.BooleanOptionalAction,
+        help="clip at 0 (default: if the series never went below)",
+    )
+
+
+def read_file(args: argparse.Namespace, path: Path, cases: bool = False) -> "pd.DataFrame":
+    from symtime_hf.data.files import read_table
+
+    return read_table(
+        path, na_values=args.na_values, decimal=args.decimal, encoding=args.encoding, sheet=args.sheet, cases=cases
+    )
+
+
+def table_options(args: argparse.Namespace) -> "TableOptions":
+    from symtime_hf.data.panel import TableOptions
+
+    options: Any = {name: getattr(args, name) for name in TableOptions.__annotations__}
+    return options
+
+
+def read_panel(args: argparse.Namespace, path: Path | None = None, cases: bool = False, **how: Any) -> "Panel":
+    """The command's file, or another read in the same way. `how` goes to `to_panel`."""
+    from symtime_hf.data.panel import to_panel
+
+    return to_panel(read_file(args, path or args.file, cases), **how, **table_options(args))
+
+
+def read_horizon(args: argparse.Namespace, panel: "Panel") -> int | None:
+    """The horizon, checked before the model takes its seconds to load. None leaves it to a fine-tuned model."""
+    from symtime_hf.inference.prediction import Request
+
+    horizon = panel.source.attrs.get("horizon") if args.horizon is None else args.horizon
+    if horizon is not None or args.model in ("symtime-base", "symtime-small"):
+        Request.checked(horizon, args.quantiles)
+    return horizon
+
+
+def check_outputs(args: argparse.Namespace, *inputs: Path | None) -> None:
+    """Refuse, before any work, an output that could not be written or that would replace an input."""
+    from symtime_hf.data.writing import check_destination, table_format
+
+    for path in filter(None, (args.output, args.plot)):
+        check_destination(path, filter(None, (args.file, *inputs)))
+    if args.output:
+        table_format(args.output)
+    if args.plot:
+        from symtime_hf.inference.plots import check_format
+
+        check_format(args.plot)
+
+
+def load_pipeline(args: argparse.Namespace) -> "SymTimePipeline":
+    """The model, sharing its work if a launcher started several processes. Only the first of them draws."""
+    from symtime_hf.inference.pipeline import SymTimePipeline
+    from symtime_hf.inference.sharing import is_launched, is_main_process
+
+    if not is_main_process():
+        args.plot = None
+    # Importing torch and transformers makes a million objects and no garbage; collecting meanwhile only takes time.
+    gc.disable()
+    try:
+        return SymTimePipeline.from_pretrained(
+            args.model, device=args.device, batch_size=args.batch_size, distributed=is_launched()
+        )
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def deliver(args: argparse.Namespace, table: "pd.DataFrame", on_terminal: "pd.DataFrame | None" = None) -> None:
+    """Write the result to `--output`, or print it."""
+    from symtime_hf.data.writing import write_csv, write_table
+    from symtime_hf.inference.sharing import is_main_process
+
+    if not is_main_process():
+        return
+    if args.output:
+        write_table(table, args.output)
+        note(f"wrote {len(table):,} rows to {args.output}")
+    elif sys.stdout.isatty():
+        _print_table(table if on_terminal is None else on_terminal)
+    else:
+        write_csv(table, sys.stdout.buffer)
+        sys.stdout.flush()
+
+
+def note(message: str) -> None:
+    from symtime_hf.inference.sharing import is_main_process
+
+    if is_main_process():
+        print(f"symtime: {message}", file=sys.stderr)
+
+
+def _print_table(table: "pd.DataFrame") -> None:
+    import numpy as np
+
+    from symtime_hf.data.writing import with_text_times
+
+    if table.empty:
+        return
+    half = _TERMINAL_ROWS // 2
+    shown = with_text_times(table if len(table) <= _TERMINAL_ROWS else table.iloc[np.r_[: half + 1, -half:0]])
+    for name, column in shown.items():
+        if column.dtype.kind == "f":
+            size = column.abs().replace(0, np.nan).median()
+            places = int(np.clip(4 - np.floor(np.log10(size)), 0, 12)) if np.isfinite(size) else 0
+            shown[name] = column.map(f"{{:.{places}f}}".format, na_action="ignore")
+    cells = shown.astype("string").fillna("")
+    text = cells.to_string(index=False, max_rows=_TERMINAL_ROWS, max_cols=20)
+    print("".join(char if char.isprintable() or char == "\n" else "?" for char in text))
+    if len(table) > _TERMINAL_ROWS or table.shape[1] > 20:
+        note(f"{len(table):,} rows and {table.shape[1]:,} columns in all; --output or a pipe gets every one")

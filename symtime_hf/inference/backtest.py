@@ -1,0 +1,126 @@
+"""Forecasts from earlier origins, scored against what followed, beside seasonal naive's."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from symtime_hf.data.covariates import Covariates
+from symtime_hf.data.panel import Panel
+from symtime_hf.data.timeaxis import MAX_STEPS
+from symtime_hf.inference.prediction import MAX_RESULTS, Origin, Request, check_count, predict
+from symtime_hf.inference.results import forecast_table, target_names, with_columns
+from symtime_hf.inference.sharing import Runner
+
+MAX_WINDOWS = 1_000
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """One row for each origin.
+
+    Attributes:
+        forecasts: `(origins, horizon, levels + 1)`.
+        actual: `(origins, horizon)`, NaN where unknown.
+        naive: `(origins, horizon)`, the last season repeated.
+        scales: `(origins,)`, seasonal naive's mean error before the origin: the unit of MASE.
+    """
+
+    panel: Panel
+    request: Request
+    origins: list[Origin]
+    forecasts: np.ndarray
+    actual: np.ndarray
+    naive: np.ndarray
+    scales: np.ndarray
+
+    def scores(self) -> pd.DataFrame:
+        """Means over the windows, indexed by series and channel, and then over all of those, at (-1, -1)."""
+        low, high = (self.forecasts[..., place] for place in self.request.band)
+        error = np.nanmean(np.abs(self.actual - self.forecasts[..., self.request.median]), axis=1)
+        naive_error = np.nanmean(np.abs(self.actual - self.naive), axis=1)
+        held = ((low <= self.actual) & (self.actual <= high)).sum(axis=1) / np.isfinite(self.actual).sum(axis=1)
+        scales = np.where(self.scales > 0, self.scales, np.nan)
+        windows = pd.DataFrame(self.origins).assign(
+            mae=error, naive_mae=naive_error, mase=error / scales, naive_mase=naive_error / scales, coverage=held
+        )
+        groups = windows.drop(columns="steps").groupby(["series", "channel"])
+        each = groups.mean()
+        each.insert(0, "windows", groups.size())
+        each.insert(3, "relative_mae", each["mae"] / each["naive_mae"].where(each["naive_mae"] > 0))
+        overall = each.mean()
+        overall["windows"] = each["windows"].sum()
+        # Series come in different units, so the overall ratio is of scaled errors.
+        unit = "mase" if len(each) > 1 and overall["naive_mase"] > 0 else "mae"
+        overall["relative_mae"] = overall[unit] / (overall[f"naive_{unit}"] or np.nan)
+        return pd.concat(
+            [each, pd.DataFrame([overall], pd.MultiIndex.from_tuples([(-1, -1)])).astype({"windows": int})]
+        )
+
+    def summary(self, scores: pd.DataFrame) -> pd.DataFrame:
+        """`scores` under the series' names. The last row's target is "overall"."""
+        series, channel = (scores.index.get_level_values(level).to_numpy() for level in (0, 1))
+        names = target_names(self.panel).append(pd.Index(["overall"])).take(channel)
+        columns = {"target": names} | {name: column.to_numpy() for name, column in scores.items()}
+        return with_columns(self.panel.ids.convert_dtypes().reindex(series), columns)
+
+    def details(self) -> pd.DataFrame:
+        """Every forecast step, with the last time that it saw, what happened, and seasonal naive's forecast."""
+        horizon, axis = self.request.horizon, self.panel.axis
+        series, channel, _ = np.repeat(self.origins, horizon, axis=0).T
+        times = axis.times((origin.series, origin.steps, origin.steps + horizon) for origin in self.origins)
+        cutoffs = axis.times((origin.series, origin.steps - 1, origin.steps) for origin in self.origins)
+        table = forecast_table(self.panel, series, channel, times, self.forecasts, self.request)
+        columns = {"cutoff": cutoffs.repeat(horizon), "actual": self.actual.ravel(), "naive": self.naive.ravel()}
+        return with_columns(table, columns)
+
+
+def run_backtest(
+    model: Any,
+    runner: Runner,
+    panel: Panel,
+    request: Request,
+    windows: int,
+    stride: int | None,
+    season: int | None,
+    covariates: Covariates | None,
+) -> Backtest:
+    """Forecast from `windows` origins `stride` steps apart, the last of them one horizon before each series' end."""
+    horizon = request.horizon
+    stride = horizon if stride is None else stride
+    check_count("windows", windows, MAX_WINDOWS)
+    check_count("stride", stride, MAX_STEPS)
+    check_count("season", 1 if season is None else season, MAX_STEPS)
+    if len(panel.series) * len(panel.channels) * windows * horizon > MAX_RESULTS // 4:
+        raise ValueError(f"that is more than {MAX_RESULTS // 4:,} forecast steps; lower `windows` or `horizon`")
+
+    origins, actual, naive, scales = [], [], [], []
+    for series, channels in enumerate(panel.series):
+        for channel, values in enumerate(channels.T):
+            seen = np.concatenate([[0], np.cumsum(np.isfinite(values))])
+            for steps in range(len(values) - horizon, 1, -stride)[:windows][::-1]:
+                if seen[steps] >= 2 and seen[steps + horizon] > seen[steps]:
+                    period = season or panel.axis.season(series)
+                    period = period if steps > period else 1
+                    origins.append(Origin(series, channel, steps))
+                    actual.append(values[steps : steps + horizon])
+                    naive.append(seasonal_naive(values[:steps], horizon, period))
+                    changes = np.abs(values[period:steps] - values[: steps - period])
+                    scales.append(np.nanmean(changes) if np.isfinite(changes).any() else np.nan)
+    if not origins:
+        raise ValueError(f"no series has two values before its last {horizon:,} steps and one in them; lower `horizon`")
+    if skipped := len(panel.series) * len(panel.channels) - len({origin[:2] for origin in origins}):
+        warnings.warn(f"{skipped:,} series are left out, as they have too few values to backtest", stacklevel=3)
+    forecasts = predict(model, runner, panel, origins, request, covariates)
+    return Backtest(panel, request, origins, forecasts, np.stack(actual), np.stack(naive), np.array(scales))
+
+
+def seasonal_naive(past: np.ndarray, horizon: int, season: int) -> np.ndarray:
+    """The latest known value at each step's place in the season, or else the latest of all."""
+    last = past[-season:]
+    if np.isnan(last).any():
+        seasons = pd.DataFrame(np.pad(past, (-len(past) % season, 0), constant_values=np.nan).reshape(-1, season))
+        last = seasons.ffill().iloc[-1].fillna(past[np.isfinite(past)][-1]).to_numpy()
+    return np.resize(last, horizon)

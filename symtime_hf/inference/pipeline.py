@@ -1,0 +1,238 @@
+"""The pipeline: one loaded model, and a verb for each thing to do with a series."""
+
+import os
+from collections.abc import Sequence
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import numpy as np
+
+from symtime_hf.data.columns import Names
+from symtime_hf.data.covariates import future_frame, join_future, past_covariates
+from symtime_hf.data.frames import like
+from symtime_hf.data.panel import TableOptions, to_panel
+from symtime_hf.inference import results
+from symtime_hf.inference.backtest import run_backtest
+from symtime_hf.inference.pairing import labelled_panel, references_for, training_cases
+from symtime_hf.inference.prediction import Request, predict_next
+from symtime_hf.inference.sharing import Runner
+
+if TYPE_CHECKING:
+    from symtime_hf.inference.plots import Canvas
+
+QUANTILES = (0.1, 0.5, 0.9)
+
+
+class SymTimePipeline:
+    """Forecast, fill, screen, embed and classify series.
+
+    `data` is one series, a list of series, or a table. A series is an array, tensor or list, `(time,)` or
+    `(time, channels)`, with NaN for a missing value. A table is from pandas, polars or datasets, wide or long, and
+    its answer is a table of the same library; `TableOptions` lists the keywords that say how to read it. Every verb
+    takes `plot`: a file name, or a matplotlib `Figure` to draw on.
+
+    Example:
+        >>> pipe = SymTimePipeline.from_pretrained("symtime-base")
+        >>> pipe.forecast([112, 118, 132, 129, 121, 135], 3).quantiles.shape
+        (3, 3)
+
+    Args:
+        model: a loaded SymTime model.
+        batch_size: series in one call of the model. Working memory follows it; results do not.
+        progress: show a bar during long work; None shows it on a terminal.
+        distributed: share the series among the processes of `accelerate launch`, which must all make the same calls.
+    """
+
+    def __init__(
+        self, model: Any, *, batch_size: int = 256, progress: bool | None = None, distributed: bool = False
+    ) -> None:
+        self.model = model
+        self.runner = Runner(batch_size, progress, distributed)
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        name: str | os.PathLike[str] = "symtime-base",
+        *,
+        device: Any = None,
+        dtype: Any = None,
+        batch_size: int = 256,
+        progress: bool | None = None,
+        distributed: bool = False,
+        **hub_kwargs: Any,
+    ) -> Self:
+        """Load "symtime-base", "symtime-small", a folder or a Hub id, on the GPU if there is one.
+
+        `hub_kwargs`, such as `revision` and `token`, go to the Hub.
+        """
+        from symtime_hf.inference.loading import load_model
+
+        if distributed and device is None:
+            device = Runner.processes().device
+        model = load_model(name, device=device, dtype=dtype, **hub_kwargs)
+        return cls(model, batch_size=batch_size, progress=progress, distributed=distributed)
+
+    def forecast(
+        self,
+        data: Any,
+        horizon: int | None = None,
+        *,
+        quantiles: Sequence[float] = QUANTILES,
+        future: Any = None,
+        nonnegative: bool | None = None,
+        plot: "Canvas | None" = None,
+        **options: Unpack[TableOptions],
+    ) -> Any:
+        """Forecast each series and channel from its latest `model.config.context_length` steps.
+
+        Args:
+            horizon: steps to forecast; a fine-tuned model's own if left out.
+            quantiles: levels from 0.01 to 0.99.
+            future: a table of inputs known over the horizon, such as price or holidays, whose past is in `data`.
+            nonnegative: clip at zero; None clips the series that never went below it.
+
+        Returns:
+            A `Forecast` for arrays. For a table, one row for each series, target and step: id, time, "target",
+            "mean" and a column for each quantile.
+        """
+        request = self._request(horizon, quantiles, nonnegative)
+        known = None if future is None else future_frame(future)
+        panel = to_panel(data, known=[] if known is None else list(known), **options)
+        covariates = None if known is None else join_future(panel, known, request.horizon, options)
+        forecasts = predict_next(self.model, self.runner, panel, request, covariates)
+        if plot is not None:
+            _plots().plot_forecast(plot, panel, forecasts, request)
+        return results.forecast_result(panel, forecasts, request)
+
+    def backtest(
+        self,
+        data: Any,
+        horizon: int | None = None,
+        *,
+        windows: int = 5,
+        stride: int | None = None,
+        season: int | None = None,
+        quantiles: Sequence[float] = QUANTILES,
+        covariates: Names | None = None,
+        nonnegative: bool | None = None,
+        details: bool = False,
+        plot: "Canvas | None" = None,
+        **options: Unpack[TableOptions],
+    ) -> Any:
+        """Forecast the end of each series from earlier origins, and compare with what happened.
+
+        Args:
+            windows: origins in each series; a short series gets as many as fit.
+            stride: steps between origins; the horizon if left out.
+            season: steps in seasonal naive's season; a day, week or year if left out, and 1 without dates.
+            covariates: columns to treat as known ahead, as `future` does in `forecast`.
+            details: return every forecast step instead of the scores.
+
+        Returns:
+            A table with a row for each series and target, then one "overall": the median's MAE and MASE beside
+            seasonal naive's, their ratio, and the share of values between the outermost quantiles.
+        """
+        request = self._request(horizon, quantiles, nonnegative)
+        names = [] if covariates is None else covariates if isinstance(covariates, list | tuple) else [covariates]
+        panel = to_panel(data, known=names, **options)
+        known = past_covariates(panel, names) if names else None
+        backtest = run_backtest(self.model, self.runner, panel, request, windows, stride, season, known)
+        scores = backtest.scores()
+        if plot is not None:
+            _plots().plot_backtest(plot, backtest, scores)
+        return like(panel.source, backtest.details() if details else backtest.summary(scores))
+
+    def impute(
+        self, data: Any, *, add_rows: bool = False, plot: "Canvas | None" = None, **options: Unpack[TableOptions]
+    ) -> Any:
+        """`data` with its missing values filled and every observed value as given.
+
+        Args:
+            add_rows: also add the rows that a table lacks; the result is then sorted by series and time.
+        """
+        from symtime_hf.inference.imputation import impute_series
+
+        panel = to_panel(data, **options)
+        filled = self.runner.each(lambda values: impute_series(self.model, values), panel.series)
+        if plot is not None:
+            _plots().plot_imputation(plot, panel, filled)
+        return results.imputation_result(panel, filled, add_rows)
+
+    def detect(
+        self, data: Any, reference: Any = None, *, plot: "Canvas | None" = None, **options: Unpack[TableOptions]
+    ) -> Any:
+        """Score how unusual each step is, and flag those past a threshold.
+
+        Args:
+            reference: normal behaviour to compare with, in the form of `data`: one series for all, or one for each.
+
+        Returns:
+            For arrays, a `Detection` with `scores`, `flags` and `channel_scores`, or a list of them. A table comes
+            back with the columns "score" and "flag", and a score for each channel if it has several.
+        """
+        from symtime_hf.inference.detection import detect_series
+
+        panel = to_panel(data, any_spacing=True, **options)
+        pairs = list(zip(panel.series, references_for(panel, reference, options), strict=True))
+        detections = self.runner.each(lambda pair: detect_series(self.model, *pair), pairs)
+        if plot is not None:
+            _plots().plot_detection(plot, panel, detections)
+        return results.detection_result(panel, detections)
+
+    def embed(self, data: Any, *, plot: "Canvas | None" = None, **options: Unpack[TableOptions]) -> Any:
+        """A vector for each series: `(series, features)` for arrays, and a row of id and features for a table."""
+        from symtime_hf.inference.embedding import embed_series
+
+        panel = to_panel(data, any_spacing=True, **options)
+        sizes = panel.lengths.tolist()
+        features = np.stack(self.runner.map(lambda batch: list(embed_series(self.model, batch)), panel.series, sizes))
+        if plot is not None:
+            _plots().plot_embedding(plot, panel, features)
+        return results.series_result(panel, features, {f"feature_{n}": column for n, column in enumerate(features.T)})
+
+    def classify(
+        self,
+        data: Any,
+        train: Any = None,
+        labels: Sequence[Any] | np.ndarray | None = None,
+        *,
+        label_column: Any = None,
+        plot: "Canvas | None" = None,
+        **options: Unpack[TableOptions],
+    ) -> Any:
+        """The class of each series, learnt from `train`, or from a fine-tuned model's head without it.
+
+        Args:
+            train: labelled series, in the form of `data`.
+            labels: one for each series of `train`, where that is not a table with a column of them.
+            label_column: the column of classes; "label" or "class" if left out.
+
+        Returns:
+            An array of classes for arrays. For a table, a row for each series: id, its label if it has one,
+            "predicted" and that class's "probability".
+        """
+        from symtime_hf.inference.classifier import SymTimeClassifier
+
+        panel, truth = labelled_panel(data, label_column, options)
+        if train is None:
+            raise ValueError(
+                "this model has no trained classes; give labelled series as `train`, or fine-tune it first"
+            )
+        classifier = SymTimeClassifier(self.model).fit(*training_cases(panel, train, labels, label_column, options))
+        classes, probabilities = classifier.classes_, classifier.predict_proba(panel.series)
+        predicted = np.asarray(classes)[probabilities.argmax(axis=1)]
+        if plot is not None:
+            _plots().plot_classes(plot, predicted, truth)
+        columns = {"label": truth, "predicted": predicted, "probability": probabilities.max(axis=1)}
+        return results.series_result(panel, predicted, {k: v for k, v in columns.items() if v is not None})
+
+    def _request(self, horizon: int | None, quantiles: Sequence[float], nonnegative: bool | None) -> Request:
+        return Request.checked(
+            self.model.config.prediction_length if horizon is None else horizon, quantiles, nonnegative
+        )
+
+
+def _plots() -> ModuleType:
+    from symtime_hf.inference import plots  # matplotlib takes half a second to import
+
+    return plots

@@ -1,0 +1,145 @@
+"""Results in the form that the data came in: arrays for arrays, and a table of the same library for a table."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from symtime_hf.data.frames import like
+from symtime_hf.data.panel import Panel
+from symtime_hf.inference.prediction import Request
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """A forecast of arrays, in their units.
+
+    Attributes:
+        quantiles: `([series,] horizon, [channels,] levels)`.
+        median: `([series,] horizon[, channels])`.
+        mean: of the same shape as `median`.
+        levels: the levels on the last axis of `quantiles`.
+    """
+
+    quantiles: np.ndarray
+    median: np.ndarray
+    mean: np.ndarray
+    levels: tuple[float, ...]
+
+
+def forecast_result(panel: Panel, forecasts: np.ndarray, request: Request) -> Any:
+    """The answer for `forecasts` of shape `(series, channels, horizon, levels + 1)`."""
+    if panel.rows is None:
+        shaped = forecasts[:, 0] if panel.flat else forecasts.swapaxes(1, 2)
+        shaped = shaped[0] if panel.single else shaped
+        return Forecast(
+            shaped[..., : len(request.quantiles)], shaped[..., request.median], shaped[..., -1], request.quantiles
+        )
+    series, channel, step = np.indices(forecasts.shape[:3], np.int32).reshape(3, -1)
+    times = panel.following(request.horizon).take(series * request.horizon + step)
+    return like(panel.source, forecast_table(panel, series, channel, times, forecasts, request))
+
+
+def forecast_table(
+    panel: Panel, series: np.ndarray, channel: np.ndarray, times: pd.Index, forecasts: np.ndarray, request: Request
+) -> pd.DataFrame:
+    """One row for each forecast step: id, time, target, mean and quantiles."""
+    values = forecasts.reshape(len(series), -1)
+    columns = {"target": target_names(panel).take(channel), "mean": values[:, -1]}
+    columns |= {f"{level:g}": values[:, place] for place, level in enumerate(request.quantiles)}
+    return with_columns(with_columns(panel.ids.take(series), {panel.time_name: times}), columns)
+
+
+def target_names(panel: Panel) -> pd.Index:
+    return pd.Index([str(name) for name in panel.channels])
+
+
+def with_columns(frame: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFrame:
+    """A frame with a default index and more columns, none of which may hide one of the user's."""
+    for name in columns:
+        if name in frame:
+            raise ValueError(f"the result has its own column {name!r}; rename that column of the input")
+    return pd.concat([frame.reset_index(drop=True), pd.DataFrame(dict(columns), copy=False)], axis=1)
+
+
+def imputation_result(panel: Panel, filled: Sequence[np.ndarray], add_rows: bool) -> Any:
+    """The input with its gaps filled and all else as given."""
+    if panel.rows is None:
+        arrays = [values[:, 0] if panel.flat else values for values in filled]
+        return (
+            arrays[0]
+            if panel.single
+            else np.stack(arrays)
+            if hasattr(panel.source, "ndim") and panel.source.ndim == 3
+            else arrays
+        )
+    frame, cells, values = panel.rows.frame.copy(), panel.rows.cells, np.concatenate(filled)
+    absent = len(values) - len(cells)
+    if absent and add_rows:
+        frame, cells = _with_every_step(panel), np.arange(len(values))
+    elif absent:
+        warnings.warn(f"{absent:,} steps have no row, and stay out; set `add_rows` to add them", stacklevel=3)
+    gaps = np.isnan(np.concatenate(panel.series)).any(axis=0)
+    for channel in np.flatnonzero(gaps):
+        column = frame[panel.channels[channel]]
+        if column.dtype.kind not in "iu" or column.hasnans:
+            dtype = column.dtype if column.dtype.kind == "f" else np.float64
+            frame[column.name] = pd.Series(values[cells, channel]).astype(dtype)
+    result = _as_source(panel, frame)
+    return result.iloc[:, 0].rename(panel.source.name) if isinstance(panel.source, pd.Series) else result
+
+
+def detection_result(panel: Panel, detections: Sequence[Any]) -> Any:
+    """The input's rows with a score and a flag, and a score for each channel where there are several."""
+    if panel.rows is None:
+        return detections[0] if panel.single else list(detections)
+    frame = panel.rows.frame
+
+    def by_row(field: str) -> np.ndarray:
+        return np.concatenate([getattr(detection, field) for detection in detections])[panel.table.cells]
+
+    columns = {"score": by_row("scores"), "flag": by_row("flags")}
+    if len(panel.channels) > 1:
+        columns |= {
+            f"score_{name}": scores for name, scores in zip(panel.channels, by_row("channel_scores").T, strict=True)
+        }
+    if any(name in frame for name in columns):
+        columns = {f"anomaly_{name}": values for name, values in columns.items()}
+    return _as_source(panel, with_columns(frame, columns))
+
+
+def series_result(panel: Panel, array: np.ndarray, columns: Mapping[str, Any]) -> Any:
+    """`array` for arrays; for a table, one row for each series."""
+    return array if panel.rows is None else like(panel.source, with_columns(panel.ids, columns))
+
+
+def _with_every_step(panel: Panel) -> pd.DataFrame:
+    """The table in the panel's order, with a row for each step that had none."""
+    rows, lengths = panel.table, panel.lengths
+    series = np.repeat(np.arange(len(lengths)), lengths)
+    given = np.full(len(series), -1)
+    given[rows.cells] = np.arange(len(rows.cells))
+    frame = rows.frame.reindex(given).reset_index(drop=True)
+    for name in panel.ids:
+        frame[name] = panel.ids[name].array.take(series)
+    times = panel.axis.times((number, 0, length) for number, length in enumerate(lengths))
+    at = min(frame.columns.get_indexer(rows.time_columns))
+    frame = frame.drop(columns=rows.time_columns)
+    frame.insert(at, panel.time_name, rows.times.take(given).where(given >= 0, times))
+    return frame
+
+
+def _as_source(panel: Panel, frame: pd.DataFrame) -> Any:
+    """A result with the input's rows, under the index that a pandas input had."""
+    source, rows = panel.source, panel.table
+    if not isinstance(source, pd.DataFrame | pd.Series):
+        return like(source, frame)
+    if len(source) != len(rows.frame):  # it was turned into long form
+        return frame
+    from_index = list(rows.frame.columns[: rows.frame.shape[1] - (1 if source.ndim == 1 else source.shape[1])])
+    if len(frame) == len(source):
+        return frame.drop(columns=from_index).set_axis(source.index)
+    return frame.set_index(from_index).rename_axis(source.index.names) if from_index else frame

@@ -1,0 +1,76 @@
+"""Work cut into batches, done by one process or shared among those of a launcher."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def is_launched() -> bool:
+    """Whether this is one of several processes started by `accelerate launch` or `torchrun`."""
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1
+
+
+def is_main_process() -> bool:
+    return not is_launched() or int(os.environ.get("RANK", 0)) == 0
+
+
+@dataclass(frozen=True)
+class Runner:
+    """How work is run.
+
+    Attributes:
+        batch_size: series in one call of the model.
+        progress: show a bar on standard error once work has run for two seconds; None shows it on a terminal.
+        distributed: share the batches among the launcher's processes, all of which must make the same call.
+    """
+
+    batch_size: int = 256
+    progress: bool | None = None
+    distributed: bool = False
+
+    def __post_init__(self) -> None:
+        if self.batch_size < 1:
+            raise ValueError(f"`batch_size` must be at least 1, not {self.batch_size}")
+
+    @staticmethod
+    def processes() -> Any:
+        """Accelerate's view of the launched processes, which are joined on the first call."""
+        import torch
+        from accelerate import PartialState
+
+        return PartialState(cpu=not torch.cuda.is_available())
+
+    def map(
+        self, work: Callable[[list[Item]], Sequence[Result]], items: Sequence[Item], sizes: Sequence[int]
+    ) -> list[Result]:
+        """One result for each item, from calls of `work` on batches of items of similar size.
+
+        The batches do not depend on the number of processes, so neither does the rounding in the results.
+        """
+        order = sorted(range(len(items)), key=sizes.__getitem__)
+        batches = [order[start : start + self.batch_size] for start in range(0, len(order), self.batch_size)]
+        if self.distributed:
+            state = self.processes()
+            batches = batches[state.process_index :: state.num_processes]
+        shown = is_main_process() and (sys.stderr.isatty() if self.progress is None else self.progress)
+        done: list[tuple[int, Result]] = []
+        with tqdm(total=sum(map(len, batches)), unit=" series", delay=2, leave=False, disable=not shown) as bar:
+            for batch in batches:
+                done += zip(batch, work([items[index] for index in batch]), strict=True)
+                bar.update(len(batch))
+        if self.distributed:
+            from accelerate.utils import gather_object
+
+            done = gather_object(done)
+        return [result for _, result in sorted(done, key=lambda pair: pair[0])]
+
+    def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """`map` for work that takes one item at a time."""
+        return Runner(1, self.progress, self.distributed).map(lambda batch: [work(batch[0])], items, range(len(items)))
