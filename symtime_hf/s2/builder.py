@@ -83,7 +83,7 @@ def load_s2(
         pairs: The number of rows. By default a stream is endless, and a `Dataset` has 10,000 for training
             and 1,000 otherwise.
         streaming: Return an `IterableDataset` that makes rows as they are read. It divides itself among a
-            `DataLoader`'s workers, and among ranks with `split_dataset_by_node` or Accelerate.
+            `DataLoader`'s workers, and among ranks with `split_dataset_by_node`.
         num_proc: Processes that make a `Dataset`. The rows do not depend on it.
         cache_dir: Where a `Dataset` is kept; by default the cache of `datasets`.
         settings: Further arguments of `S2Generator`, such as `length` and `seed`.

@@ -84,7 +84,7 @@ def to_paper(nodes: Nodes) -> str:
 
     def branch(code: int, left: str, right: str = "") -> str:
         if code <= POW:
-            left = f"({left})" if code == POW and left[0] == "-" else left
+            left = f"({left})" if code == POW else left  # A sign or a square there would bind otherwise.
             return f"({left} {_WORDS[code]} {right})"
         if code in _EXPONENTS:
             return f"({left}){_EXPONENTS[code]}"

@@ -5,7 +5,7 @@ import mpmath
 import numpy as np
 import pytest
 import sympy
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from symtime_hf.s2 import PAPER_OPERATORS, Formula, FormulaError, S2Generator, register_operator
@@ -35,6 +35,8 @@ def test_evaluator_agrees_with_sympy_on_random_formulas(preset):
 
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(texts)
+@example("pow2(x_1)**x_2")
+@example("(-2)**x_1 * (x_1**x_2)**x_3")
 def test_both_text_forms_give_back_the_same_formula(text):
     formula = Formula.parse(text)
     for again in map(Formula.parse, (str(formula), formula.to_paper())):
