@@ -9,6 +9,7 @@ from symtime_hf.s2.evaluator import BLOCK, evaluate, kernel
 from symtime_hf.s2.formula import Formula
 from symtime_hf.s2.sampler import MAX_DEPTH, MAX_MAGNITUDE, draw_outputs
 
+MAGNITUDES = np.arange(1, 1000) / 1000  # of constants
 COARSE_STEPS = 256  # over the whole span, to screen a system
 REFINEMENT = 4  # The solution that is kept takes at least this many steps for each coarse one.
 TOLERANCE = 1e-3  # between the two solutions; the finer is then up to REFINEMENT ** 4 times closer to the truth
@@ -54,7 +55,7 @@ def _draw_equations(state: np.ndarray, size: int, unary: np.ndarray) -> list[For
     An antisymmetric coupling of neighbours makes the state rotate, and a cubic damping keeps it bounded.
     """
     likely_states = 1.5 * normals(state, 64 * size).reshape(size, -1)
-    _, trees = draw_outputs(state, likely_states, size, unary, decades=1)
+    _, trees = draw_outputs(state, likely_states, size, unary, MAGNITUDES)
     texts = [f"{tree} - {integer(state, 5, 99) / 1000}*x_{i + 1}**3" for i, tree in enumerate(trees)]
     for i in range(1, size):
         frequency = integer(state, 50, 200) / 100

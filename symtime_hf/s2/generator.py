@@ -15,12 +15,11 @@ from symtime_hf.s2.dynamics import draw_system
 from symtime_hf.s2.formula import Formula
 from symtime_hf.s2.inputs import PAPER_KINDS, draw_input, known_processes, paper_inputs
 from symtime_hf.s2.operators import CODES, PAPER_OPERATORS
-from symtime_hf.s2.sampler import MAX_INPUTS, MAX_OUTPUTS, draw_outputs
+from symtime_hf.s2.sampler import MAX_INPUTS, MAX_OUTPUTS, PAPER_MAGNITUDES, WORLD_MAGNITUDES, draw_outputs
 
 PRESETS = ("paper", "world", "dynamics")
 MAX_LENGTH = 2**22
 MAX_KEY = 2**63 - 1  # of seeds and indices
-DECADES = 3  # Constants run from 0.001 to 99.9, like those of the paper's appendix B.1.
 WORLD_IDENTITY_SHARE = 0.25
 INPUT_DRAWS = 200  # before the user's own formulas are given up on
 
@@ -167,8 +166,9 @@ class S2Generator:
         if self.formulas:
             return self._apply_formulas(inputs)
         x, kinds = next(inputs)
-        identity_share = WORLD_IDENTITY_SHARE if self.preset == "world" else 0.0
-        y, formulas = draw_outputs(state, x, num_outputs, self._unary, DECADES, identity_share)
+        world = self.preset == "world"
+        magnitudes, identity_share = (WORLD_MAGNITUDES, WORLD_IDENTITY_SHARE) if world else (PAPER_MAGNITUDES, 0.0)
+        y, formulas = draw_outputs(state, x, num_outputs, self._unary, magnitudes, identity_share)
         return Pair(x.T, y.T, formulas, kinds)
 
     def _inputs(self, state: np.ndarray, count: int) -> Iterator[tuple[np.ndarray, tuple[str, ...]]]:

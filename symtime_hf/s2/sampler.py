@@ -20,6 +20,10 @@ MIN_RELATIVE_RANGE = 1e-4  # Below this an output is a constant, or a staircase 
 # rejection would all but remove sqrt, log and exp, which most constants take out of their domain.
 CONSTANT_DRAWS = 64
 
+# The sizes of constants. Dividing whole numbers gives the very floats that their short decimals are read as.
+PAPER_MAGNITUDES = (np.arange(1, 1000) / [[1000], [100], [10]]).ravel()  # 0.001 to 99.9, as in appendix B.1
+WORLD_MAGNITUDES = np.arange(10, 201) / 100  # Larger ones turn the sine of a smooth input into noise.
+
 _MAX_LEAVES = MAX_INPUTS + MAX_SPARE_LEAVES
 MAX_NODES = 5 * (_MAX_LEAVES + MAX_UNARY) + _MAX_LEAVES - 1  # An affine map adds four nodes to its operand.
 MAX_DEPTH = _MAX_LEAVES + MAX_UNARY + 1
@@ -91,12 +95,11 @@ def _draw_tree(state: np.ndarray, num_inputs: int, unary: np.ndarray, codes: np.
 
 
 @kernel
-def _draw_constants(state: np.ndarray, codes: np.ndarray, values: np.ndarray, decades: int) -> None:
-    """Draw every constant: a sign and three digits, below 1, 10, ... or 10 ** (decades - 1)."""
+def _draw_constants(state: np.ndarray, codes: np.ndarray, values: np.ndarray, magnitudes: np.ndarray) -> None:
+    """Draw every constant: a sign, and one of `magnitudes`."""
     for node in range(len(codes) - 1):
         if codes[node] == op.CONSTANT:
-            # Dividing whole numbers gives the very float that the printed digits are read as.
-            magnitude = integer(state, 1, 999) * 10 ** integer(state, 0, decades - 1) / 1000
+            magnitude = magnitudes[integer(state, 0, len(magnitudes) - 1)]
             negative = uniform(state) < 0.5
             if op.ADD <= codes[node + 1] <= op.SUB:  # "u - 2" reads better than "u + (-2)"
                 values[node], codes[node + 1] = magnitude, op.SUB if negative else op.ADD
@@ -115,7 +118,7 @@ def _varies(series: np.ndarray) -> bool:
 
 @kernel
 def _draw_programs(
-    state: np.ndarray, x: np.ndarray, count: int, unary: np.ndarray, decades: int, identity_share: float
+    state: np.ndarray, x: np.ndarray, count: int, unary: np.ndarray, magnitudes: np.ndarray, identity_share: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The outputs, the formulas' codes and values end to end, and their bounds (count + 1,)."""
     y, stack = np.empty((count, x.shape[1])), np.empty((MAX_DEPTH, BLOCK))
@@ -130,7 +133,7 @@ def _draw_programs(
         while not accepted:
             size = _draw_tree(state, len(x), unary, codes, values)
             for _ in range(CONSTANT_DRAWS):
-                _draw_constants(state, codes[:size], values, decades)
+                _draw_constants(state, codes[:size], values, magnitudes)
                 accepted = evaluate(codes[:size], values, x, y[row], stack, MAX_MAGNITUDE)
                 accepted = accepted and _varies(y[row])
                 if accepted:
@@ -140,7 +143,7 @@ def _draw_programs(
 
 
 def draw_outputs(
-    state: np.ndarray, x: np.ndarray, count: int, unary: np.ndarray, decades: int, identity_share: float = 0.0
+    state: np.ndarray, x: np.ndarray, count: int, unary: np.ndarray, magnitudes: np.ndarray, identity_share: float = 0.0
 ) -> tuple[np.ndarray, tuple[Formula, ...]]:
     """Draw `count` formulas over `x` (inputs, time), and return their outputs (count, time) and them.
 
@@ -148,8 +151,8 @@ def draw_outputs(
         state: The random state, which is advanced.
         x: Inputs, none of them constant.
         unary: The codes of the unary operators to draw from.
-        decades: Constants lie below 10 ** (decades - 1).
+        magnitudes: The sizes that constants are drawn from.
         identity_share: The chance that a formula is a bare input.
     """
-    y, codes, values, bounds = _draw_programs(state, x, count, unary, decades, identity_share)
+    y, codes, values, bounds = _draw_programs(state, x, count, unary, magnitudes, identity_share)
     return y, tuple([Formula(codes[a:b], values[a:b]) for a, b in itertools.pairwise(bounds.tolist())])
