@@ -123,7 +123,7 @@ def read_time(
 def find_ids(frame: pd.DataFrame, times: pd.Index | None, taken: Sequence[Any]) -> list[Any]:
     """The columns that tell the series apart. Empty for a table of one series."""
     free = [name for name in frame.columns if name not in taken]
-    texts = [name for name in free if frame[name].dtype.kind == "O" and frame[name].notna().any()]
+    texts = [name for name in free if frame[name].dtype.kind in "OU" and frame[name].notna().any()]
     texts = [name for name in texts if not is_numeric(frame[name]) and not holds_dates(frame[name])]
     named = [name for name in free if is_id_name(name) and (name in texts or _is_whole(frame[name]))]
     distinct = len(frame) if times is None else times.nunique()
@@ -132,19 +132,21 @@ def find_ids(frame: pd.DataFrame, times: pd.Index | None, taken: Sequence[Any]) 
     groups = {name: frame[name].nunique() for name in dict.fromkeys(named + texts)}
     if distinct == len(frame):  # a name that differs on every row labels rows, not series
         named = [name for name in named if groups[name] == 1 or groups[name] * 2 <= len(frame)]
-        named = [name for name in named if name in texts or _in_blocks(frame[name], times)]
+        named = [name for name in named if name in texts or times is None or _in_blocks(frame[name], times)]
         constant = [name for name in texts if groups[name] == 1 and frame[name].notna().all()]
         for name in [] if named else texts:
-            if 1 < groups[name] <= len(frame) / 3 and frame[name].notna().all() and _in_blocks(frame[name], times):
+            doubtful = 1 < groups[name] <= len(frame) / 2 and frame[name].notna().all()
+            if doubtful and (times is None or _in_blocks(frame[name], times)):
                 raise ValueError(
-                    f"column {name!r} may name {groups[name]} series, or stretches of one; "
+                    f"column {name!r} may name {groups[name]} series, or describe the rows of one; "
                     f"set `id_column` to {name!r}, or to '' for one series"
                 )
         return named or constant[:1]
 
     # With only a few repeated times, a column such as the weather could tell them apart by chance.
     candidates = list(groups) if distinct <= 0.75 * len(frame) else named
-    for pool in (named, [name for name in candidates if groups[name] < len(frame)], candidates):
+    repeating = [name for name in candidates if groups[name] < len(frame)]
+    for pool in ([name for name in repeating if name in named], repeating, named, candidates):
         for size in (1, 2, 3):
             keys = [list(key) for key in combinations(pool[:8], size) if _is_key(frame, list(key), times)]
             if len({frame.groupby(key, observed=True).ngroups for key in keys}) > 1:
@@ -160,7 +162,7 @@ def find_targets(frame: pd.DataFrame, taken: Sequence[Any], timed: bool) -> list
     numeric = [name for name in free if is_numeric(frame[name])]
     calendar = (*_PARTS, *_SHORT_PARTS, "week", "weekday") if timed else ()
     targets = [name for name in numeric if simplify(name) not in calendar and not _is_counter(frame[name])] or numeric
-    empty = [name for name in free if frame[name].dtype.kind == "O" and frame[name].isna().all()]
+    empty = [name for name in free if frame[name].dtype.kind in "OU" and frame[name].isna().all()]
     if not targets and empty:
         raise ValueError(f"column {empty[0]!r} has only missing values, and no other is numeric; give it values")
     if not targets:
@@ -269,7 +271,7 @@ def _mostly(column: pd.Series, test: Callable[[str], bool]) -> bool:
 
 
 def _is_whole(column: pd.Series) -> bool:
-    return column.dtype.kind in "iuO" or (column.dtype.kind == "f" and not (column.dropna() % 1).any())
+    return column.dtype.kind in "iuOU" or (column.dtype.kind == "f" and not (column.dropna() % 1).any())
 
 
 def _is_counter(column: pd.Series) -> bool:
@@ -283,7 +285,7 @@ def _is_key(frame: pd.DataFrame, names: list[Any], times: pd.Index | None) -> bo
     return pd.MultiIndex.from_arrays([*(frame[name] for name in names), times]).is_unique
 
 
-def _in_blocks(column: pd.Series, times: pd.Index | None) -> bool:
+def _in_blocks(column: pd.Series, times: pd.Index) -> bool:
     """Whether each value of a column fills one unbroken stretch of time."""
-    codes, labels = pd.factorize(column if times is None else column.iloc[times.argsort()])
+    codes, labels = pd.factorize(column.iloc[times.argsort()])
     return np.count_nonzero(np.diff(codes)) == len(labels) - 1

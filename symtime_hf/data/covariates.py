@@ -68,7 +68,7 @@ def _future_times(panel: Panel, future: pd.DataFrame, options: TableOptions) -> 
     names, frame = panel.table.time_columns, panel.table.frame
     if not names:
         return None, [name for name in future if name == panel.time_name]
-    if all(name in future and future[name].dtype.kind == frame[name].dtype.kind == "O" for name in names):
+    if all(name in future and {future[name].dtype.kind, frame[name].dtype.kind} <= {*"OU"} for name in names):
         # A few rows of 01/02/2024 could be read either way; the history settles which.
         both = pd.concat([future[names], frame[names].drop_duplicates()], ignore_index=True)
         times, used = read_times(both, {**options, "time_column": names})
@@ -122,6 +122,6 @@ def _encode(past: pd.Series, future: pd.Series) -> tuple[np.ndarray, np.ndarray,
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind == "O":  # a flag may be True in one table and "TRUE" in the other
+    if column.dtype.kind in "OU":  # a flag may be True in one table and "TRUE" in the other
         column = column.astype("string").str.lower().replace({"true": "1", "false": "0"})
     return to_floats(column)

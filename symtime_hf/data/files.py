@@ -109,7 +109,7 @@ def _read(
     del content
     if suffix not in _DELIMITED:
         return sheets.read_records(text)
-    grid, separator = sheets.read_delimited(text)
+    grid, separator = sheets.read_delimited(text, decimal)
     del text
     frame, has_header = sheets.to_table(grid, separator, decimal, markers)
     ucr = suffix == ".tsv" and not has_header and (cases or name.stem.endswith(("_TRAIN", "_TEST")))
@@ -168,7 +168,7 @@ def _apply_markers(frame: pd.DataFrame, markers: list[str]) -> pd.DataFrame:
     suspects: dict[float, list[Any]] = {}
     for name, column in frame.items():
         if column.dtype.kind not in "iuf":
-            if markers and column.dtype.kind == "O" and (marked := column.isin([*markers, *codes])).any():
+            if markers and column.dtype.kind in "OU" and (marked := column.isin([*markers, *codes])).any():
                 frame[name] = column.mask(marked)
             continue
         values = column.to_numpy()

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from symtime_hf.data.calendars import Times, parse_freq, place
-from symtime_hf.data.columns import find_time, holds_dates, is_time_name, listing, read_time
+from symtime_hf.data.columns import find_time, holds_dates, is_id_name, is_time_name, listing, read_time
 from symtime_hf.data.dates import looks_like_date
 from symtime_hf.data.timeaxis import TimeAxis, to_ticks
 
@@ -32,7 +32,7 @@ def to_frame(data: Any, freq: Any = None) -> pd.DataFrame:
     if frame.columns.has_duplicates:
         raise ValueError(f"several columns are named {frame.columns[frame.columns.duplicated()][0]!r}; rename them")
     frame = _index_to_columns(frame)
-    lists = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O" and _holds_lists(frame[name])]
+    lists = [name for name, dtype in frame.dtypes.items() if dtype.kind in "OU" and _holds_lists(frame[name])]
     return _unnest(frame, lists, freq) if lists else _unpivot(frame)
 
 
@@ -125,7 +125,8 @@ def _unnest(frame: pd.DataFrame, lists: list[Any], freq: Any) -> pd.DataFrame:
     scalars = frame.drop(columns=lists)
     starts = [name for name in scalars if holds_dates(scalars[name])][:1]
     long = scalars.drop(columns=starts).astype("category").take(np.repeat(frame.index, lengths)).reset_index(drop=True)
-    if not any(scalars[name].is_unique and "id" in str(name).lower() for name in long):
+    texts = [name for name in long if scalars[name].dtype.kind in "OU" and name not in ("label", "class", "freq")]
+    if not any(scalars[name].is_unique for name in long if is_id_name(name) or name in texts):
         long.insert(0, "series_id", np.repeat(frame.index, lengths))
     for name, array in arrays.items():
         if pa.types.is_nested(array.type.value_type):
@@ -154,7 +155,7 @@ def _unpivot(frame: pd.DataFrame) -> pd.DataFrame:
     labels = [name for name in frame.columns if name not in set(steps)]
     if len(steps) < 3 or len(steps) < len(labels) or any(is_time_name(n) or holds_dates(frame[n]) for n in labels):
         return frame
-    if not dated and not any(frame[name].dtype.kind == "O" and frame[name].is_unique for name in labels):
+    if not dated and not any(frame[name].dtype.kind in "OU" and frame[name].is_unique for name in labels):
         return frame
     ids = frame[labels].astype("category") if labels else pd.DataFrame({"series_id": frame.index})
     long = ids.take(np.repeat(frame.index, len(steps))).reset_index(drop=True)

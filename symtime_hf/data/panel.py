@@ -206,7 +206,7 @@ def _from_table(
         time_name, time_columns = "step", []
     else:
         time_name = time_columns[0] if len(time_columns) == 1 or columns.holds_dates(frame[time_columns[0]]) else "time"
-    if id_column is None and len(id_names) == 1 and frame[id_names[0]].dtype.kind == "O":
+    if id_column is None and len(id_names) == 1 and frame[id_names[0]].dtype.kind in "OU":
         columns.check_spelling(frame, id_names[0], ids[id_names[0]], times)
     if options.get("timezone"):
         times = in_zone(times, options["timezone"], codes)

@@ -27,7 +27,7 @@ _VALUE_IN_WORDS = re.compile(r"(^|\s)[-+]?\d")
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean)\b.{0,20}")
 
 
-def read_delimited(text: str) -> tuple[list[pa.Array], str]:
+def read_delimited(text: str, decimal: str | None) -> tuple[list[pa.Array], str]:
     """The columns of CSV-like text, as text, and its separator."""
     text = text.removeprefix("\ufeff")
     if hint := re.match(r'"?sep=(.)"?[\r\n]+', text):
@@ -44,6 +44,8 @@ def read_delimited(text: str) -> tuple[list[pa.Array], str]:
     separator = max(widths, key=agreement)
     if not agreement(separator) and not hint:
         separator = ","
+    if not hint and separator == decimal and widths[separator][0] == 1 and max(widths[separator]) == 2:
+        separator = ";"  # a lone column of decimal commas
     width = max(widths[separator])
     if width > MAX_COLUMNS:
         raise ValueError(f"the file has {width:,} columns, and the limit is {MAX_COLUMNS:,}; save it in long form")
@@ -216,7 +218,7 @@ def _refuse_overflow(column: pa.Array, separator: str | None) -> None:
     if separator == "," and pc.all(pc.match_substring_regex(column, r"^\d+(\.\d+)?$")).as_py():
         raise ValueError(
             f"row {pc.index(column.is_valid(), True).as_py() + 1} has more fields than the header has names; "
-            "name every column, and put numbers that hold a comma in quotes"
+            "name every column and quote numbers that hold a comma, or for a lone column set `decimal`"
         )
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -67,8 +68,10 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
         elif suffix == ".xlsx":
             _write_workbook(frame, stream)
         elif suffix in (".jsonl", ".json"):
-            records = with_text_times(frame).to_json(orient="records", lines=suffix == ".jsonl", double_precision=15)
-            stream.write(records.encode())
+            # Not `to_json`, which keeps 15 decimal places at most and so rounds small values.
+            records = pa.Table.from_pandas(with_text_times(frame), preserve_index=False).to_pylist()
+            chunks = records if suffix == ".jsonl" else [records]
+            stream.writelines(f"{json.dumps(chunk, ensure_ascii=False, default=str)}\n".encode() for chunk in chunks)
         else:
             write_csv(frame, stream, "\t" if suffix == ".tsv" else ",")
 

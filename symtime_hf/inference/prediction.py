@@ -126,8 +126,8 @@ def predict(
     if any(stale):
         series, channel, _ = origins[stale.index(True)]
         warnings.warn(
-            f"{panel.channels[channel]!r} of {panel.describe(series)} has no value in its last {context:,} steps, so its "
-            f"forecast is only the spread of its last known values ({sum(stale):,} such in all)",
+            f"{panel.channels[channel]!r} of {panel.describe(series)} has no value in its last {context:,} steps, so "
+            f"its forecast is only the spread of its last known values ({sum(stale):,} such in all)",
             stacklevel=3,
         )
     if covariates is not None:
