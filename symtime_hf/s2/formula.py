@@ -42,7 +42,7 @@ class Formula:
         x = np.asarray(x, dtype=np.float64)
         if x.ndim not in (1, 2):
             raise ValueError(f"the inputs have shape {x.shape}: give (time,) or (time, inputs)")
-        rows = np.require(np.atleast_2d(x.T), requirements="CW")
+        rows = np.require(np.atleast_2d(x.T), requirements=["C", "W"])
         if len(rows) < self.num_inputs:
             raise ValueError(f"the formula reads x_{self.num_inputs}, but the inputs have {len(rows)} column(s)")
         out = np.empty(len(x))

@@ -1,5 +1,6 @@
 import errno
 import json
+import re
 import subprocess
 import sys
 import time
@@ -176,8 +177,7 @@ def test_a_push_fails_clearly_then_succeeds_and_reloads(folder, tmp_path):
         for result, cause in ((hub.run(*push, token="hf_wrong"), "401"), (hub.run(*push), "uploading")):
             assert result.returncode == 2
             assert "Traceback" not in result.stderr
-            assert "cannot push to tester/s2" in result.stderr.splitlines()[-1]
-            assert cause in result.stderr.splitlines()[-1]
+            assert re.search(f"cannot push to tester/s2 .*{cause}.* is complete", result.stderr)
         assert hub.repos == {("dataset", "tester/s2"): {}}
 
         hub.break_uploads = False
