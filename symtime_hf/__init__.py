@@ -1,3 +1,27 @@
 """SymTime: a time-series model pre-trained on synthetic pairs of series and formulas."""
 
+from importlib import import_module
+from typing import Any
+
 __version__ = "0.1.0"
+
+# Names load on first use: torch and transformers take seconds to import, and `s2` and `--help` need neither.
+_MODULES = {
+    "models": ["SymTimeConfig", "SymTimeForPreTraining", "SymTimeModel", "SymTimeTokenizer"],
+    "inference.pipeline": ["SymTimePipeline"],
+    "inference.classifier": ["SymTimeClassifier"],
+    "inference.results": ["Forecast"],
+    "data.files": ["read_cases", "read_table"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

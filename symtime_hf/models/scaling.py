@@ -1,0 +1,96 @@
+"""From a user's numbers to patches that a network can read: padding, gaps and scale.
+
+Magnitudes are handled in float64, so that a wave of size 1 on a level of 1e12 survives.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+TINY = 1e-7  # the smallest scale, as a share of a series' range
+
+
+@dataclass
+class Rows:
+    """Single-channel series, padded on the left to whole patches: input = origin + unit * values."""
+
+    values: Tensor  # (rows, time) float64 in [-1, 1]; 0 where missing
+    observed: Tensor  # (rows, time) bool
+    origin: Tensor  # (rows, 1) the first observed value
+    unit: Tensor  # (rows, 1) the furthest distance from it; 0 for a constant series
+    start: Tensor  # (rows, 1) index of the first observed value
+    before: Tensor  # (rows, time) index of the nearest observed value at or before each step, else the first
+    after: Tensor  # (rows, time) the same, at or after each step, else the last
+
+    @classmethod
+    def of(cls, series: Tensor, patch_length: int, stride: int | None = None) -> "Rows":
+        """`series` is (rows, time), with NaN where a value is missing."""
+        length = series.shape[1]
+        padding = max(patch_length - length, (patch_length - length) % (stride or patch_length))
+        series = F.pad(series.double(), (padding, 0), value=torch.nan)
+        observed = ~series.isnan()
+        rank = observed.long().cumsum(1)
+        time = torch.arange(series.shape[1], device=series.device).expand_as(rank)
+        # where[n] is the index of the n-th observed value; the missing ones all land in where[0].
+        where = torch.zeros_like(F.pad(rank, (1, 0))).scatter(1, rank * observed, time)
+        before = where.gather(1, rank.clamp_min(1))
+        after = where.gather(1, torch.minimum(rank + ~observed, rank[:, -1:]))
+        start = where[:, 1:2]
+        origin = series.gather(1, start)
+        values = torch.where(observed, series - origin, 0.0)
+        unit = values.abs().amax(1, keepdim=True)
+        return cls(values / torch.where(unit > 0, unit, 1.0), observed, origin, unit, start, before, after)
+
+    def interpolate(self, values: Tensor) -> Tensor:
+        """Straight lines between the observed steps of `values` (rows, k, time), level past the ends."""
+        left, right = (values.gather(2, index[:, None].expand_as(values)) for index in (self.before, self.after))
+        return left + (right - left) * self.gap_share()[:, None].to(values.dtype)
+
+    def gap_share(self) -> Tensor:
+        """How far through its gap each step lies, from 0 to 1."""
+        time = torch.arange(self.values.shape[1], device=self.values.device)
+        return ((time - self.before) / (self.after - self.before).clamp_min(1)).clamp(0, 1)
+
+
+def flatten_channels(past_values: Tensor, past_observed_mask: Tensor | None = None) -> Tensor:
+    """(batch, time, channels) and its mask to (batch * channels, time), with NaN where missing."""
+    if past_values.ndim != 3 or past_values.shape[1] == 0:
+        raise ValueError(f"past_values must be (batch, time, channels), not {tuple(past_values.shape)}.")
+    usable = past_values.isfinite()
+    if past_observed_mask is not None:
+        if past_observed_mask.shape != past_values.shape:
+            raise ValueError(f"past_observed_mask must be {tuple(past_values.shape)}, like past_values.")
+        usable = usable & past_observed_mask.bool()
+    return torch.where(usable, past_values.double(), torch.nan).transpose(1, 2).flatten(0, 1)
+
+
+def unflatten_channels(rows: Tensor, channels: int) -> Tensor:
+    """(batch * channels, time, ...) to (batch, time, channels, ...)."""
+    return rows.unflatten(0, (-1, channels)).transpose(1, 2)
+
+
+def squash(x: Tensor) -> Tensor:
+    """Linear near zero and logarithmic far from it, like arcsinh but several times faster on a CPU."""
+    return x.sign() * x.abs().log1p()
+
+
+def masked_mean(x: Tensor, weight: Tensor, dim: int = -1) -> Tensor:
+    """The weighted mean along `dim`, which is kept; 0 where nothing has weight."""
+    return (x * weight).sum(dim, keepdim=True) / weight.sum(dim, keepdim=True).clamp_min(1e-20)
+
+
+def differences(x: Tensor) -> Tensor:
+    return F.pad(x[..., 1:] - x[..., :-1], (1, 0))
+
+
+def running_total(x: Tensor) -> Tensor:
+    """total[..., n] is the sum of the first n values."""
+    return F.pad(x.cumsum(-1), (1, 0))
+
+
+def moving_sum(x: Tensor, back: int, ahead: int) -> Tensor:
+    """The sum from `back` steps before each step to `ahead` steps after it."""
+    total = F.pad(x, (back + 1, ahead)).cumsum(-1)
+    return total[..., back + ahead + 1 :] - total[..., : x.shape[-1]]

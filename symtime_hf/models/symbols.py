@@ -1,0 +1,125 @@
+"""The symbol encoder, and the contrast that ties it to the series encoder."""
+
+import math
+
+import torch
+from torch import Tensor, distributed, nn
+from torch.nn import functional as F
+from transformers import AutoConfig, AutoModel, initialization
+
+from .backbone import WindowEmbedding
+from .configuration import SymTimeConfig
+from .encoder import SymTimeEncoder
+from .losses import Total, contrast_loss, distillation_loss
+from .tokenization import VOCABULARY
+
+COMPACT = {
+    "model_type": "distilbert",
+    "vocab_size": len(VOCABULARY),
+    "n_layers": 3,
+    "n_heads": 4,
+    "dim": 128,
+    "hidden_dim": 384,
+    "dropout": 0.0,
+    "attention_dropout": 0.0,
+}
+
+
+class SymbolEncoder(nn.Module):
+    """Any `transformers` text encoder, with a head that predicts masked symbols."""
+
+    def __init__(self, config: SymTimeConfig) -> None:
+        super().__init__()
+        text_config = AutoConfig.for_model(**(config.symbol_config or COMPACT))
+        self.text = AutoModel.from_config(text_config, attn_implementation="eager")
+        self.width = text_config.hidden_size
+        self.transform = nn.Linear(self.width, self.width)
+        self.reads_left_to_right = text_config.model_type == "gpt2"
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Each token's state, and the formula's: that of [CLS], or of the last token where only it sees all."""
+        hidden = self.text(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+        summary = (attention_mask.sum(1) - 1) * self.reads_left_to_right
+        return hidden, hidden[torch.arange(len(hidden)), summary]
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        hidden = F.layer_norm(F.gelu(self.transform(hidden)), (self.width,))
+        return F.linear(hidden, self.text.get_input_embeddings().weight)
+
+
+class Projections(nn.Module):
+    """g_t and g_s of section 3.2."""
+
+    def __init__(self, config: SymTimeConfig, symbol_width: int) -> None:
+        super().__init__()
+        self.series = nn.Linear(config.hidden_size, config.projection_dim, bias=False)
+        self.symbols = nn.Linear(symbol_width, config.projection_dim, bias=False)
+
+    def forward(self, series: Tensor, symbols: Tensor) -> Tensor:
+        """(2, batch, projection) unit vectors: the series', then the formulas'."""
+        return F.normalize(torch.stack([self.series(series), self.symbols(symbols)]).float(), dim=-1)
+
+
+class Momentum(nn.Module):
+    """Slow copies of both encoders, and a queue of what they said of earlier batches. Only training needs them."""
+
+    queue: Tensor
+    seen: Tensor
+
+    def __init__(self, config: SymTimeConfig) -> None:
+        super().__init__()
+        self.keep = config.momentum
+        self.embedding = WindowEmbedding(config)
+        self.encoder = SymTimeEncoder(config)
+        self.symbols = SymbolEncoder(config)
+        self.projections = Projections(config, self.symbols.width)
+        self.register_buffer("queue", torch.zeros(2, config.queue_size, config.projection_dim))
+        self.register_buffer("seen", torch.zeros((), dtype=torch.long))
+        self.requires_grad_(False)
+
+    def train(self, mode: bool = True) -> "Momentum":
+        return super().train(False)  # targets have no dropout
+
+    @torch.no_grad()
+    def follow(self, *leaders: nn.Module) -> None:
+        """Move toward the encoders; copy them if nothing was seen yet, as after loading released weights."""
+        pace = 1 - self.keep if self.seen else 1.0
+        for own, leader in zip(self.children(), leaders, strict=True):
+            for slow, fast in zip(own.parameters(), leader.parameters(), strict=True):
+                slow.lerp_(fast, pace)
+
+    def keys(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Every process's features, then the queue's; and where this process's own are. Fills the queue."""
+        own = torch.arange(features.shape[1], device=features.device)
+        if distributed.is_initialized():
+            parts = [torch.empty_like(features) for _ in range(distributed.get_world_size())]
+            distributed.all_gather(parts, features.contiguous())
+            features, own = torch.cat(parts, 1), own + distributed.get_rank() * len(own)
+        keys = torch.cat([features, self.queue[:, : int(self.seen)]], 1)
+        self.queue[:, : keys.shape[1]] = keys[:, : self.queue.shape[1]]
+        self.seen += features.shape[1]
+        return keys, own
+
+
+class Contrast(nn.Module):
+    """Equations 4 to 6."""
+
+    def __init__(self, config: SymTimeConfig, symbol_width: int) -> None:
+        super().__init__()
+        self.initial_temperature = config.temperature_init
+        self.projections = Projections(config, symbol_width)
+        self.log_temperature = nn.Parameter(torch.empty(()))
+
+    def reset(self) -> None:
+        initialization.constant_(self.log_temperature, math.log(self.initial_temperature))
+
+    def forward(self, features: Tensor, slow_features: Tensor, keys: Tensor, own: Tensor) -> dict[str, Total]:
+        """All of `features`, `slow_features` and `keys` stack the series' side on the symbols'."""
+        with torch.autocast(features.device.type, enabled=False):
+            others = keys.flip(0).transpose(1, 2) / self.log_temperature.float().exp().clamp(0.01, 0.5)
+            logits = features @ others
+            return {
+                "series_to_symbol": contrast_loss(logits[0], own),
+                "symbol_to_series": contrast_loss(logits[1], own),
+                "distillation": distillation_loss(logits.flatten(0, 1), (slow_features @ others).flatten(0, 1)),
+            }

@@ -1,0 +1,152 @@
+"""The pre-training loop: one process or many, CPU or GPU."""
+
+import os
+import time
+from dataclasses import asdict, dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.utils import send_to_device
+from torch.utils.data import DataLoader
+from tqdm import tqdm
+from transformers import AutoModel, AutoTokenizer, PreTrainedTokenizerBase
+
+from ..models import SymTimeConfig, SymTimeForPreTraining, SymTimeTokenizer
+from ..models.base import locate
+from ..models.precision import fast_dtype
+from .batches import Batches, count_patches
+from .optimizers import learning_rate, make_optimizers
+from .recipe import Recipe
+from .state import Progress, load_state, release, save_state
+
+
+@dataclass(frozen=True)
+class Budget:
+    """When a run ends: at the first of these that it reaches, counting everything before a resume."""
+
+    minutes: float | None = None
+    patches: float | None = None
+    steps: int | None = None
+
+    def __post_init__(self) -> None:
+        limits = [limit for limit in asdict(self).values() if limit is not None]
+        if not limits or min(limits) <= 0:
+            raise ValueError("Give the run a budget above 0: minutes, patches or steps.")
+
+    def spent(self, progress: Progress) -> float:
+        used = [(progress.seconds / 60, self.minutes), (progress.patches, self.patches), (progress.steps, self.steps)]
+        return max(amount / limit for amount, limit in used if limit)
+
+
+def build(recipe: Recipe, init: str | None = None) -> tuple[SymTimeForPreTraining, PreTrainedTokenizerBase]:
+    """A model and its symbol tokenizer: new, or from the weights that `init` names."""
+    torch.manual_seed(recipe.seed)
+    if init is not None:
+        model = SymTimeForPreTraining.from_pretrained(init, loss_weights=recipe.loss_weights, dtype=torch.float32)
+        return model, AutoTokenizer.from_pretrained(locate(init))
+    config = SymTimeConfig.of_size(recipe.size, loss_weights=recipe.loss_weights)
+    if recipe.symbol_model is None:
+        return SymTimeForPreTraining(config), SymTimeTokenizer()
+    text = AutoModel.from_pretrained(recipe.symbol_model)
+    config.symbol_config = text.config.to_diff_dict()
+    model = SymTimeForPreTraining(config)
+    model.symbols.text.load_state_dict(text.state_dict())
+    tokenizer = AutoTokenizer.from_pretrained(recipe.symbol_model, padding_side="right")
+    for role in ("pad_token", "mask_token"):  # GPT-2 has neither
+        setattr(tokenizer, role, getattr(tokenizer, role) or tokenizer.unk_token)
+    return model, tokenizer
+
+
+def make_accelerator(project_dir: Path | None = None, mixed_precision: bool = True) -> Accelerator:
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    # Heads whose losses are off get no gradient, and the queue is the same on every process already.
+    ddp = DistributedDataParallelKwargs(
+        find_unused_parameters=True, broadcast_buffers=False, gradient_as_bucket_view=True
+    )
+    return Accelerator(
+        cpu=device.type == "cpu",
+        mixed_precision="bf16" if mixed_precision and fast_dtype(device) == torch.bfloat16 else "no",
+        log_with="tensorboard" if project_dir else None,
+        project_dir=project_dir,
+        kwargs_handlers=[ddp],
+    )
+
+
+def pretrain(
+    recipe: Recipe,
+    output: str | os.PathLike[str],
+    budget: Budget,
+    init: str | None = None,
+    save_minutes: float = 5,
+    workers: int = 0,
+) -> Progress:
+    """Train until the budget is spent, and leave the weights in `output/model`.
+
+    If `output` holds a run, it is resumed. `init` names weights to start a new run from. `workers` are extra
+    processes that make batches, which a GPU needs to stay busy.
+    """
+    output = Path(output)
+    accelerator = make_accelerator(output)
+    model, tokenizer = build(recipe, init)
+    model.to(accelerator.device).train()
+    optimizers = make_optimizers(model, recipe)
+    progress = load_state(output, model, optimizers, recipe)
+    network = accelerator.prepare(model)
+    accelerator.init_trackers("logs")
+
+    batches = Batches(recipe, model.config, tokenizer, accelerator.process_index, accelerator.num_processes)
+    loader = DataLoader(batches, batch_size=None, sampler=count(progress.steps), num_workers=workers)
+    bar = tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}{postfix}", disable=not accelerator.is_main_process)
+    saved_at, clock = progress.seconds, time.perf_counter()
+    for batch in loader:
+        if (spent := budget.spent(progress)) >= 1:
+            break
+        rate = learning_rate(recipe, progress.steps, spent)
+        torch.manual_seed(hash((recipe.seed, progress.steps, accelerator.process_index)))  # for dropout
+        figures = train_step(accelerator, network, optimizers, send_to_device(batch, accelerator.device), rate)
+
+        # All processes take the same figures, so that they agree on the rate, on saving and on stopping.
+        now = time.perf_counter()
+        figures |= {"patches": count_patches(batch, model.config.patch_length), "seconds": now - clock}
+        joined = accelerator.reduce(torch.tensor(list(figures.values()), device=accelerator.device), "mean")
+        figures, clock = dict(zip(figures, joined.tolist(), strict=True)), now
+        progress.steps += 1
+        progress.patches += round(figures.pop("patches") * accelerator.num_processes)
+        progress.seconds += figures.pop("seconds")
+        accelerator.log({**figures, "learning_rate": rate, "patches": progress.patches}, progress.steps)
+        bar.n = min(100, round(100 * budget.spent(progress), 1))
+        bar.set_postfix_str(f"loss {figures['loss']:.4f}, {progress.patches / 1e6:.2f}M patches")
+        if progress.seconds - saved_at >= 60 * save_minutes and accelerator.is_main_process:
+            save_state(output, model, optimizers, recipe, progress)
+            saved_at = progress.seconds
+
+    bar.close()
+    if accelerator.is_main_process:
+        save_state(output, model, optimizers, recipe, progress)
+        release(output / "model", model, tokenizer, recipe, progress, init)
+    accelerator.wait_for_everyone()
+    accelerator.end_training()
+    return progress
+
+
+def train_step(
+    accelerator: Accelerator,
+    network: torch.nn.Module,
+    optimizers: list[torch.optim.Optimizer],
+    batch: dict[str, Any],
+    rate: float,
+) -> dict[str, float]:
+    """One update. Returns the losses and the gradient's norm."""
+    result = network(**batch)
+    accelerator.backward(result.loss)
+    norm = torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+    for optimizer in optimizers:
+        for group in optimizer.param_groups:
+            group["lr"] = rate
+        if norm.isfinite():  # one overflow must not end hours of training
+            optimizer.step()
+        optimizer.zero_grad()
+    return {name: value.item() for name, value in {"loss": result.loss, **result.losses, "gradient": norm}.items()}

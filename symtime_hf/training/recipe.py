@@ -1,0 +1,87 @@
+"""The settings of a pre-training run, and the named recipes."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from ..models.pretraining import LOSS_NAMES, PAPER_LOSSES
+
+# The paper's losses keep their proportions, at a weight that leaves most of the gradient to the quantile losses.
+WORLD_LOSSES = {"forecast": 1.0, "gaps": 0.35, **{name: 0.02 * weight for name, weight in PAPER_LOSSES.items()}}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that decides a run's result, except its budget. Batch sizes are for each process.
+
+    Args:
+        size: `tiny`, `small`, `base` or `large`.
+        data: A preset of `S2Generator`, or a folder that `symtime generate` wrote.
+        symbol_model: A pre-trained text model to use as the symbol encoder, in place of the compact one.
+        loss_weights: Weight of each loss, by name; 0 switches one off.
+        batch_patches: Patches in a step, for forecasting and gaps together.
+        batch_pairs: Series-symbol pairs in a step, for the paper's losses.
+        pair_length: Steps in each of those pairs.
+        whole_pairs: Whether they have 1-6 inputs and 1-12 outputs, as in the paper, or 1-2 inputs and one output.
+        optimizer: `muon` (for the encoder's matrices, with AdamW for the rest) or `adamw`.
+        schedule: `plateau` holds the rate and lowers it over the last `decay_share` of the budget, so that
+            a run can be extended; `onecycle` is the paper's.
+    """
+
+    size: str = "base"
+    data: str = "world"
+    symbol_model: str | None = None
+    loss_weights: dict[str, float] = field(default_factory=lambda: dict(WORLD_LOSSES))
+    batch_patches: int = 3072
+    batch_pairs: int = 16
+    pair_length: int = 80
+    whole_pairs: bool = False
+    optimizer: str = "muon"
+    learning_rate: float = 1.5e-3
+    weight_decay: float = 0.05
+    schedule: str = "plateau"
+    warmup_steps: int = 30
+    decay_share: float = 0.5
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        choices = [
+            ("optimizer", self.optimizer, ("muon", "adamw")),
+            ("schedule", self.schedule, ("plateau", "onecycle")),
+        ]
+        for kind, value, allowed in [*choices, *(("loss", name, LOSS_NAMES) for name in self.loss_weights)]:
+            if value not in allowed:
+                raise ValueError(f"Unknown {kind} {value!r}; choose from {', '.join(allowed)}.")
+        if not any(self.loss_weights.values()):
+            raise ValueError("Every loss is switched off; give at least one a weight.")
+        for name in ("batch_patches", "batch_pairs", "pair_length", "learning_rate", "warmup_steps", "decay_share"):
+            if not (isinstance(getattr(self, name), int | float) and getattr(self, name) > 0):
+                raise ValueError(f"{name} must be a number above 0, not {getattr(self, name)!r}.")
+
+    def uses(self, *losses: str) -> bool:
+        return any(self.loss_weights.get(name) for name in losses)
+
+    def updated(self, **settings: Any) -> "Recipe":
+        """A copy with these settings. The name of a loss sets its weight."""
+        weights = {name: settings.pop(name) for name in LOSS_NAMES if name in settings}
+        if unknown := settings.keys() - (names := [item.name for item in fields(self)]):
+            raise ValueError(f"Unknown setting {min(unknown)!r}; choose from {', '.join([*names, *LOSS_NAMES])}.")
+        return replace(self, **{"loss_weights": self.loss_weights | weights, **settings})
+
+
+RECIPES = {
+    "base": Recipe(),
+    "small": Recipe(size="small", batch_patches=2048, learning_rate=2e-3),
+    "tiny": Recipe(size="tiny", batch_patches=256, batch_pairs=4, warmup_steps=2),
+    # Appendix C.4; its batch of 128 is 16 on each of eight processes.
+    "paper": Recipe(
+        data="paper",
+        symbol_model="distilbert/distilbert-base-uncased",
+        loss_weights=dict(PAPER_LOSSES),
+        pair_length=256,
+        whole_pairs=True,
+        optimizer="adamw",
+        learning_rate=5e-5,
+        weight_decay=0.01,
+        schedule="onecycle",
+    ),
+}
