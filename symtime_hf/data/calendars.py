@@ -136,7 +136,7 @@ class Placement(NamedTuple):
         """The share of rows that follow the row before by one step."""
         if self.steps[-1] == len(self.steps) - 1:
             return 1.0
-        return np.count_nonzero(np.diff(self.steps) == 1) / (len(self.steps) - 1)
+        return np.count_nonzero(self.steps[1:] - self.steps[:-1] == 1) / (len(self.steps) - 1)
 
 
 def parse_freq(freq: str | offsets.BaseOffset) -> Freq:
@@ -179,13 +179,13 @@ def infer(times: Times, dated: bool) -> Placement | None:
 
 
 def _exact_guesses(times: Times, dated: bool) -> Iterator[Freq]:
-    gaps = np.diff(times.local)
+    gaps = times.local[1:] - times.local[:-1]
     least, step = int(gaps.min()), int(np.gcd.reduce(gaps))
     if times.utc is not times.local:
         step = max(step, int(np.gcd.reduce(np.diff(times.utc))))
     if dated and least >= 25 * DAY:
         yield from _month_guess(times)
-    if dated and step == DAY and gaps.max() > DAY:
+    if dated and step == DAY and np.count_nonzero(gaps > DAY) >= max(1, len(gaps) // 7):  # a gap in every week
         days = times.local // DAY
         seen = np.bincount((days + 3) % 7, minlength=7) > 0  # day 0 was a Thursday
         weeks = (days[-1] - days[0] + 1) / 7

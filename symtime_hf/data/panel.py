@@ -7,6 +7,7 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from symtime_hf.data import columns
 from symtime_hf.data.arrays import as_series_list, check_values
@@ -219,13 +220,14 @@ def _from_table(
         freq = getattr(data.index, "freq", None) if times.equals(data.index) else None
         freq = freq if getattr(freq, "n", 0) > 0 else None
     axis, steps = build_axis(times[order], bounds, freq, lambda series: _describe(ids, series), any_spacing)
-    lengths = steps[bounds[1:] - 1] + 1
+    lengths = steps[bounds[1:] - 1].astype(np.int64) + 1
     if (size := int(lengths.sum()) * len(targets)) > MAX_VALUES:
         raise ValueError(f"the table has {size:,} values with its gaps, and the limit is {MAX_VALUES:,}; split it")
 
-    steps += np.repeat(np.cumsum(lengths) - lengths, counts)
+    steps += np.repeat((np.cumsum(lengths) - lengths).astype(steps.dtype), counts)
     cells = np.empty_like(steps)
     cells[order] = steps
+    del order, steps, codes  # at ten million rows, these are 120 MB
     values = np.full((lengths.sum(), len(targets)), np.nan)
     for channel, name in enumerate(targets):
         values[cells, channel] = to_floats(frame[name])
@@ -249,9 +251,10 @@ def _number_series(frame: pd.DataFrame, names: list[Any]) -> tuple[np.ndarray, p
             raise ValueError(f"column {name!r} has a missing id in row {missing.argmax() + 1}; fill it or drop the row")
     key = frame[names[0]] if len(names) == 1 else frame.groupby(names, observed=True).ngroup()
     codes, labels = pd.factorize(key, sort=True)
-    rows = np.empty(len(labels), np.int64)
-    rows[codes] = np.arange(len(codes))
-    return codes.astype(np.int32), frame[names].take(rows).reset_index(drop=True)
+    codes, rows = codes.astype(np.int32), np.empty(len(labels), np.int32)
+    rows[codes] = np.arange(len(codes), dtype=np.int32)
+    pa.default_memory_pool().release_unused()
+    return codes, frame[names].take(rows).reset_index(drop=True)
 
 
 def _sorting(codes: np.ndarray, ticks: np.ndarray) -> np.ndarray | slice:
@@ -260,7 +263,7 @@ def _sorting(codes: np.ndarray, ticks: np.ndarray) -> np.ndarray | slice:
         return slice(None)
     key, distinct = pd.factorize(ticks, sort=True)
     key += codes * np.int64(len(distinct))
-    return np.argsort(key)
+    return np.argsort(key).astype(np.int32)
 
 
 def _split(cells: np.ndarray, lengths: Iterable[int]) -> list[np.ndarray]:

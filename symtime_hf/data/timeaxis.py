@@ -107,7 +107,7 @@ def build_axis(
     counts = Counter(found.freq for found in placements if found and _is_sure(found))
     counts = counts or Counter(found.freq for found in placements if found)
     common = counts.most_common(1)[0][0] if counts else None if dated else Freq("ticks", 1)
-    axis, steps, moved, uneven = TimeAxis(times.dtype, [], []), np.empty(len(times), np.int64), 0, 0
+    axis, steps, moved, uneven = TimeAxis(times.dtype, [], []), np.empty(len(times), np.int32), 0, 0
     for series, found in enumerate(placements):
         if not known and common and (found is None or found.freq != common) and (counts or len(times) == len(rows)):
             found = _prefer_common(found, place(times_of(series), common))

@@ -95,7 +95,7 @@ def test_an_offset_that_cannot_be_inferred_can_be_given():
 
 def test_local_times_across_the_autumn_change_need_their_zone():
     times = pd.date_range("2024-10-26", periods=48, freq="h", tz="Europe/Berlin").tz_localize(None)
-    with pytest.raises(ValueError, match="duplicate rows for 2024-10-27 02:00:00.*`timezone`"):
+    with pytest.raises(ValueError, match=r"duplicate rows for 2024-10-27 02:00:00.*`timezone`"):
         following(times)
     panel = to_panel(table(times), timezone="Europe/Berlin")
     np.testing.assert_array_equal(panel.series[0][:, 0], np.arange(48))
@@ -114,7 +114,7 @@ def test_a_logger_s_jitter_keeps_its_step():
 
 def test_one_stray_row_does_not_halve_the_step():
     times = pd.date_range("2024-01-01", periods=100, freq="h").insert(3, pd.Timestamp("2024-01-01 02:30"))
-    with pytest.raises(ValueError, match="no regular spacing.*02:30:00"):
+    with pytest.raises(ValueError, match=r"no regular spacing.*02:30:00"):
         following(times)
     with pytest.warns(UserWarning, match="consecutive steps"):
         assert len(to_panel(table(times), any_spacing=True).series[0]) == 101
