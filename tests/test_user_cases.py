@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
-from symtime_hf.inference.classifier import SymTimeClassifier
 
 from symtime_hf.data.files import read_cases
 from symtime_hf.inference import forecasting
+from symtime_hf.inference.classifier import SymTimeClassifier
 from symtime_hf.inference.pipeline import SymTimePipeline
 
 WAVE = np.sin(2 * np.pi * np.arange(5000) / 24)

@@ -143,6 +143,10 @@ def load_pipeline(args: argparse.Namespace) -> "SymTimePipeline":
     # Importing torch and transformers makes a million objects and no garbage; collecting meanwhile only takes time.
     gc.disable()
     try:
+        from transformers.utils.logging import disable_progress_bar
+
+        if not (sys.stderr.isatty() and "/" in args.model):  # only a download is long enough for a bar
+            disable_progress_bar()
         return SymTimePipeline.from_pretrained(
             args.model, device=args.device, batch_size=args.batch_size, distributed=is_launched()
         )

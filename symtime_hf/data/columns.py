@@ -76,7 +76,8 @@ def find_time(frame: pd.DataFrame) -> list[Any]:
     others = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
     dates = [name for name in others if holds_dates(frame[name])]
     clocks = [name for name in others if _mostly(frame[name], looks_like_clock)]
-    parts = _parts(frame.columns)
+    dates = [name for name in dates if name not in clocks] or dates[:1]  # 10.03.04 is a time only beside a date
+    clocks, parts = [name for name in clocks if name not in dates], _parts(frame.columns)
     if len(dates) > 1:  # a column of days beside one of hours only repeats it
         distinct = {name: frame[name].nunique() for name in dates}
         dates = [name for name in dates if distinct[name] * 2 > max(distinct.values())]
@@ -104,7 +105,9 @@ def read_time(
     parts = _parts(names)
     if len(names) > 1 and "year" in parts and not holds_dates(frame[parts["year"]]):
         return _from_parts(frame, names), names
-    first, *rest = sorted(names, key=lambda name: not holds_dates(frame[name]))
+    first, *rest = sorted(
+        names, key=lambda name: (not holds_dates(frame[name]), _mostly(frame[name], looks_like_clock))
+    )
     times = _read_column(frame[first], date_order, date_format)
     if not rest:
         return times, [first]
@@ -275,8 +278,12 @@ def _is_whole(column: pd.Series) -> bool:
 
 
 def _is_counter(column: pd.Series) -> bool:
-    named = bool(_COUNTER.fullmatch(simplify(column.name))) and column.dtype.kind in "iu" and len(column) > 1
-    return named and column.is_unique and (column.max() - column.min() == len(column) - 1 or len(str(column.name)) > 1)
+    name = simplify(column.name)
+    if not (_COUNTER.fullmatch(name) and column.dtype.kind in "iu" and column.is_unique):
+        return False
+    return (
+        name.startswith(("unnamed", "id")) or column.max() - column.min() == len(column) - 1
+    )  # "index" may be a price
 
 
 def _is_key(frame: pd.DataFrame, names: list[Any], times: pd.Index | None) -> bool:

@@ -107,12 +107,15 @@ def _future_rows(panel: Panel, future: pd.DataFrame, times: pd.Index | None, hor
 
 def _encode(past: pd.Series, future: pd.Series) -> tuple[np.ndarray, np.ndarray, bool]:
     """A column's past and future as floats, and whether they are the codes of categories."""
-    if is_numeric(past) or past.dtype.kind == "b":
-        before, after = _numbers(past), _numbers(future)
+    past, future = _flags_as_digits(past), _flags_as_digits(future)
+    if is_numeric(past) and not (past.nunique() == 1 and past.hasnans):
+        before, after = to_floats(past), to_floats(future)
         if np.isinf(before).any() or np.isinf(after).any():
             raise ValueError(f"column {past.name!r} holds an infinity; replace it")
         return before, after, False
-    before_text, after_text = (column.astype("string").str.strip().str.casefold() for column in (past, future))
+    before_text, after_text = (
+        column.astype("string").str.strip().str.casefold().str.removesuffix(".0") for column in (past, future)
+    )
     labels = pd.Index(before_text.dropna().unique())
     # An empty cell is a category too: a column of holidays is empty on ordinary days.
     codes = labels.get_indexer(after_text)
@@ -121,7 +124,10 @@ def _encode(past: pd.Series, future: pd.Series) -> tuple[np.ndarray, np.ndarray,
     return labels.get_indexer(before_text).astype(float), codes.astype(float), True
 
 
-def _numbers(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind in "OU":  # a flag may be True in one table and "TRUE" in the other
-        column = column.astype("string").str.lower().replace({"true": "1", "false": "0"})
-    return to_floats(column)
+def _flags_as_digits(column: pd.Series) -> pd.Series:
+    """A flag may be True in one table, and "TRUE" or 1 in the other."""
+    if column.dtype.kind == "b":
+        return column.astype("Int8")
+    if column.dtype.kind in "OU" and not isinstance(column.dtype, pd.CategoricalDtype):
+        return column.astype("string").replace({r"(?i)^true$": "1", r"(?i)^false$": "0"}, regex=True)
+    return column

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from symtime_hf.data.calendars import Times, parse_freq, place
-from symtime_hf.data.columns import find_time, holds_dates, is_id_name, is_time_name, listing, read_time
+from symtime_hf.data.columns import holds_dates, is_id_name, is_time_name, listing, read_time
 from symtime_hf.data.dates import looks_like_date
 from symtime_hf.data.timeaxis import TimeAxis, to_ticks
 
@@ -20,7 +20,7 @@ def is_table(data: object) -> bool:
     return isinstance(data, pd.DataFrame | pd.Series | pa.Table) or _library(data) in ("polars", "datasets")
 
 
-def to_frame(data: Any, freq: Any = None) -> pd.DataFrame:
+def to_frame(data: Any, freq: Any = None, time_column: Any = None) -> pd.DataFrame:
     """Any table as a frame with one row for each time, a default index and every piece of data in a column."""
     frame = to_pandas(data)
     if len(frame) > MAX_ROWS:
@@ -31,7 +31,7 @@ def to_frame(data: Any, freq: Any = None) -> pd.DataFrame:
         frame = frame.set_axis([" ".join(map(str, name)).strip() for name in frame.columns], axis=1)
     if frame.columns.has_duplicates:
         raise ValueError(f"several columns are named {frame.columns[frame.columns.duplicated()][0]!r}; rename them")
-    frame = _index_to_columns(frame)
+    frame = _index_to_columns(frame, time_column)
     lists = [name for name, dtype in frame.dtypes.items() if dtype.kind in "OU" and _holds_lists(frame[name])]
     return _unnest(frame, lists, freq) if lists else _unpivot(frame)
 
@@ -91,24 +91,35 @@ def _library(data: object) -> str:
     return type(data).__module__.partition(".")[0]
 
 
-def _index_to_columns(frame: pd.DataFrame) -> pd.DataFrame:
+def _index_to_columns(frame: pd.DataFrame, time_column: Any) -> pd.DataFrame:
     """Keep an index that holds data. Drop one that only numbers the rows, as after a filter or a shuffle."""
     columns = {}
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)
         if name is None and values.dtype.kind in "iuf":
-            own_count = len(values) > 1 and values[0] != 0 and len(gaps := np.unique(np.diff(values))) <= 3
-            if own_count and frame.index.nlevels == 1 and gaps[0] > 0 and not find_time(frame):
+            if time_column is None and frame.index.nlevels == 1 and _counts_steps(values) and not _has_time(frame):
                 columns["step"] = values
         elif name is None:
             dated = values.dtype.kind == "m" or holds_dates(values.to_series())
-            columns["time" if dated else f"level_{level}"] = values
+            columns["time" if dated and "time" not in frame else f"level_{level}"] = values
         else:
             columns[name] = values
     frame = frame.set_axis(pd.RangeIndex(len(frame)))
     for place_at, (name, values) in enumerate(item for item in list(columns.items()) if item[0] not in frame):
         frame.insert(place_at, name, values)
     return frame
+
+
+def _counts_steps(index: pd.Index) -> bool:
+    """Whether an unnamed index, such as 1990, 1991, ... or what `dropna` leaves, says more than the rows' order."""
+    if len(index) < 2 or index.equals(pd.RangeIndex(len(index))):
+        return False
+    gaps = np.diff(index)
+    return bool(gaps.min() > 0 and np.isclose(gaps, gaps.min()).mean() >= 0.5)
+
+
+def _has_time(frame: pd.DataFrame) -> bool:
+    return any(is_time_name(name) or holds_dates(column) for name, column in frame.items())
 
 
 def _holds_lists(column: pd.Series) -> bool:
@@ -137,7 +148,7 @@ def _unnest(frame: pd.DataFrame, lists: list[Any], freq: Any) -> pd.DataFrame:
             raise ValueError(
                 f"the lists in columns {listing(lists)} differ in length; give each row's lists one length"
             )
-    if not find_time(long):
+    if not _has_time(long):
         freq = freq or (frame["freq"].iloc[0] if "freq" in frame else None)
         first = read_time(frame, starts)[0] if starts and freq else None
         if first is None:
@@ -152,8 +163,8 @@ def _unpivot(frame: pd.DataFrame) -> pd.DataFrame:
     dated = [name for name in frame.columns if looks_like_date(str(name)) or re.fullmatch(r"(19|20)\d\d", str(name))]
     steps = dated or [name for name in frame.columns if re.fullmatch(r"(V|d_|t_?)\d+", str(name))]
     steps = [name for name in steps if dated or frame[name].dtype.kind in "iuf"]
-    labels = [name for name in frame.columns if name not in set(steps)]
-    if len(steps) < 3 or len(steps) < len(labels) or any(is_time_name(n) or holds_dates(frame[n]) for n in labels):
+    labels = list(frame.columns.drop(steps))
+    if len(steps) < 3 or len(steps) < len(labels) or _has_time(frame[labels]):
         return frame
     if not dated and not any(frame[name].dtype.kind in "OU" and frame[name].is_unique for name in labels):
         return frame

@@ -171,7 +171,10 @@ def in_zone(times: pd.Index, zone: Any, codes: np.ndarray) -> pd.Index:
 
 
 def _from_arrays(data: Any) -> Panel:
-    arrays, single = as_series_list(data)
+    is_list = isinstance(data, list | tuple)
+    arrays, single = as_series_list(
+        [_on_its_axis(item) for item in data] if is_list and data and is_table(data[0]) else data
+    )
     series = [values.reshape(len(values), -1) for values in arrays]
     width = series[0].shape[1]
     for number, values in enumerate(series):
@@ -185,10 +188,20 @@ def _from_arrays(data: Any) -> Panel:
     return Panel(series, channels, ids, TimeAxis.counting(len(series)), "step", data, None, single, flat)
 
 
+def _on_its_axis(item: Any) -> Any:
+    """A table in a list of series, as an array in which its absent rows hold their places."""
+    if not is_table(item):
+        return item
+    series = to_panel(item).series
+    if len(series) > 1:
+        raise ValueError(f"a table in the list holds {len(series):,} series; pass one long table instead of a list")
+    return series[0][:, 0] if type(item).__name__ == "Series" else series[0]
+
+
 def _from_table(
     data: Any, exclude: Sequence[Any], known: Sequence[Any], any_spacing: bool, options: TableOptions
 ) -> Panel:
-    frame = to_frame(data, options.get("freq"))
+    frame = to_frame(data, options.get("freq"), options.get("time_column"))
     target, id_column = options.get("target"), options.get("id_column")
     targets = [] if target is None else _named(frame, target, "target")
     id_names = [] if id_column is None else _named(frame, id_column, "id_column")

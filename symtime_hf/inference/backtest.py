@@ -10,6 +10,7 @@ import pandas as pd
 from symtime_hf.data.covariates import Covariates
 from symtime_hf.data.panel import Panel
 from symtime_hf.data.timeaxis import MAX_STEPS
+from symtime_hf.evaluation.metrics import coverage, mae, mase_scale, seasonal_naive
 from symtime_hf.inference.prediction import MAX_RESULTS, Origin, Request, check_count, predict
 from symtime_hf.inference.results import forecast_table, target_names, with_columns
 from symtime_hf.inference.sharing import Runner
@@ -39,12 +40,14 @@ class Backtest:
     def scores(self) -> pd.DataFrame:
         """Means over the windows, indexed by series and channel, and then over all of those, at (-1, -1)."""
         low, high = (self.forecasts[..., place] for place in self.request.band)
-        error = np.nanmean(np.abs(self.actual - self.forecasts[..., self.request.median]), axis=1)
-        naive_error = np.nanmean(np.abs(self.actual - self.naive), axis=1)
-        held = ((low <= self.actual) & (self.actual <= high)).sum(axis=1) / np.isfinite(self.actual).sum(axis=1)
-        scales = np.where(self.scales > 0, self.scales, np.nan)
+        error = mae(self.actual, self.forecasts[..., self.request.median], axis=1)
+        naive_error = mae(self.actual, self.naive, axis=1)
         windows = pd.DataFrame(self.origins).assign(
-            mae=error, naive_mae=naive_error, mase=error / scales, naive_mase=naive_error / scales, coverage=held
+            mae=error,
+            naive_mae=naive_error,
+            mase=error / self.scales,
+            naive_mase=naive_error / self.scales,
+            coverage=coverage(self.actual, low, high, axis=1),
         )
         groups = windows.drop(columns="steps").groupby(["series", "channel"])
         each = groups.mean()
@@ -107,20 +110,10 @@ def run_backtest(
                     origins.append(Origin(series, channel, steps))
                     actual.append(values[steps : steps + horizon])
                     naive.append(seasonal_naive(values[:steps], horizon, period))
-                    changes = np.abs(values[period:steps] - values[: steps - period])
-                    scales.append(np.nanmean(changes) if np.isfinite(changes).any() else np.nan)
+                    scales.append(mase_scale(values[:steps], period))
     if not origins:
         raise ValueError(f"no series has two values before its last {horizon:,} steps and one in them; lower `horizon`")
     if skipped := len(panel.series) * len(panel.channels) - len({origin[:2] for origin in origins}):
         warnings.warn(f"{skipped:,} series are left out, as they have too few values to backtest", stacklevel=3)
     forecasts = predict(model, runner, panel, origins, request, covariates)
     return Backtest(panel, request, origins, forecasts, np.stack(actual), np.stack(naive), np.array(scales))
-
-
-def seasonal_naive(past: np.ndarray, horizon: int, season: int) -> np.ndarray:
-    """The latest known value at each step's place in the season, or else the latest of all."""
-    last = past[-season:]
-    if np.isnan(last).any():
-        seasons = pd.DataFrame(np.pad(past, (-len(past) % season, 0), constant_values=np.nan).reshape(-1, season))
-        last = seasons.ffill().iloc[-1].fillna(past[np.isfinite(past)][-1]).to_numpy()
-    return np.resize(last, horizon)

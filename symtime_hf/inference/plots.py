@@ -53,7 +53,7 @@ def check_format(path: Path) -> None:
 
 def plot_forecast(canvas: Canvas, panel: Panel, forecasts: np.ndarray, request: Request) -> None:
     """A fan chart: the recent history, the median, and a band for each pair of quantiles."""
-    shown, note = _choose(np.abs(forecasts[..., -1]).mean(axis=-1), "largest")
+    shown, note = _choose(np.abs(forecasts[..., -1]).mean(axis=-1), "the largest")
     with _drawing(canvas, f"Forecast of the next {request.horizon:,} steps{note}") as figure:
         for axes, (series, channel) in zip(_grid(figure, len(shown)), shown, strict=True):
             values = panel.series[series][:, channel]
@@ -67,7 +67,7 @@ def plot_forecast(canvas: Canvas, panel: Panel, forecasts: np.ndarray, request: 
 def plot_imputation(canvas: Canvas, panel: Panel, filled: Sequence[np.ndarray]) -> None:
     """The filled gaps among the observed values; of a long series, the stretch with most gaps."""
     gaps = np.array([np.isnan(values).sum(axis=0) for values in panel.series])
-    shown, note = _choose(gaps, "with most gaps")
+    shown, note = _choose(gaps, "those with most gaps")
     with _drawing(canvas, f"{gaps.sum():,} values filled{note}") as figure:
         for axes, (series, channel) in zip(_grid(figure, len(shown)), shown, strict=True):
             values = panel.series[series][:, channel]
@@ -95,7 +95,7 @@ def plot_imputation(canvas: Canvas, panel: Panel, filled: Sequence[np.ndarray]) 
 def plot_detection(canvas: Canvas, panel: Panel, detections: Sequence[Any]) -> None:
     """Each series with its flagged steps, over its scores and the threshold."""
     peaks = [np.nan_to_num(found.channel_scores).reshape(len(found.scores), -1).max(axis=0) for found in detections]
-    shown, note = _choose(np.array(peaks), "with the highest scores")
+    shown, note = _choose(np.array(peaks), "those with the highest scores")
     flagged = sum(int(found.flags.sum()) for found in detections)
     with _drawing(canvas, f"{flagged:,} of {panel.lengths.sum():,} steps flagged{note}") as figure:
         for cell, (series, channel) in zip(_cells(figure, len(shown), 1.3), shown, strict=True):
@@ -104,6 +104,8 @@ def plot_detection(canvas: Canvas, panel: Panel, detections: Sequence[Any]) -> N
             times = _times(panel, series, 0, len(values))
             _line(top, times, values, "Values", 0.8)
             top.plot(times[found.flags], values[found.flags], "o", color=_RED, ms=4, label="Flagged")
+            if len(panel.channels) > 1:
+                bottom.plot(times, found.channel_scores[:, channel], color=_GREY, lw=0.8, label="This channel's score")
             bottom.plot(times, found.scores, color=_BLUE, lw=0.8, label="Score")
             bottom.axhline(found.threshold, color=_RED, lw=0.9, ls="--", label="Threshold")
             _title(top, panel, series, channel)
@@ -113,13 +115,14 @@ def plot_backtest(canvas: Canvas, backtest: "Backtest", scores: pd.DataFrame) ->
     """The forecasts from each origin over what happened; with many series, the spread of their errors too."""
     panel, request = backtest.panel, backtest.request
     each, overall = scores.iloc[:-1], scores.iloc[-1]
-    ranked = each["relative_mae"].sort_values().index
+    ranked = each["relative_mae"].sort_values(na_position="first").index
     crowded = len(ranked) > _SHOWN
     shown = ranked[np.linspace(0, len(ranked) - 1, _SHOWN - 1).round().astype(int)] if crowded else each.index
     note = f"\n{len(shown)} of {len(ranked):,} series, from best to worst" * crowded
+    ratio = overall["relative_mae"]
+    verdict = "seasonal naive is exact" if np.isnan(ratio) else f"{ratio:.2f} times seasonal naive's error"
     title = (
-        f"Backtest: {overall['relative_mae']:.2f} times seasonal naive's error; "
-        f"the {np.ptp(request.levels):.0%} band held {overall['coverage']:.0%} of the values{note}"
+        f"Backtest: {verdict}; the {np.ptp(request.levels):.0%} band held {overall['coverage']:.0%} of the values{note}"
     )
     with _drawing(canvas, title) as figure:
         grid = _grid(figure, len(shown) + crowded)
@@ -134,7 +137,8 @@ def plot_backtest(canvas: Canvas, backtest: "Backtest", scores: pd.DataFrame) ->
                 axes.axvline(span[0], color=_GREY, lw=0.5)
                 _fan(axes, span, backtest.forecasts[row], request)
             _line(axes, times, values[start:], "Actual")
-            _title(axes, panel, series, channel, f"  ({each.loc[(series, channel), 'relative_mae']:.2f} of naive's)")
+            ratio = each["relative_mae"][series, channel]
+            _title(axes, panel, series, channel, "" if np.isnan(ratio) else f" ({ratio:.2f} of naive's error)")
         if crowded:
             grid[-1].hist(each["relative_mae"].dropna().clip(upper=2), np.linspace(0, 2, 41), color=_BLUE)
             grid[-1].axvline(1, color=_RED, ls="--")
@@ -212,7 +216,7 @@ def _choose(weights: np.ndarray, which: str) -> tuple[list[tuple[int, int]], str
     """The (series, channel) pairs of greatest weight, and words for the title if some are left out."""
     crowded = weights.size > _SHOWN
     order = np.argsort(-weights, axis=None, kind="stable")[:_SHOWN] if crowded else range(weights.size)
-    note = f": the {_SHOWN} {which} of {weights.size:,} series" * crowded
+    note = f"\n{_SHOWN} of {weights.size:,} series: {which}" * crowded
     return [divmod(int(place), weights.shape[1]) for place in order], note
 
 

@@ -89,7 +89,12 @@ def imputation_result(panel: Panel, filled: Sequence[np.ndarray], add_rows: bool
             dtype = column.dtype if column.dtype.kind == "f" else np.float64
             frame[column.name] = pd.Series(values[cells, channel]).astype(dtype)
     result = _as_source(panel, frame)
-    return result.iloc[:, 0].rename(panel.source.name) if isinstance(panel.source, pd.Series) else result
+    source = panel.source
+    if isinstance(source, pd.Series):
+        return result.iloc[:, 0].rename(source.name)
+    if isinstance(source, pd.DataFrame) and isinstance(source.columns, pd.MultiIndex):
+        return result.set_axis(source.columns, axis=1)
+    return result.to_series() if type(source).__name__ == "Series" else result
 
 
 def detection_result(panel: Panel, detections: Sequence[Any]) -> Any:

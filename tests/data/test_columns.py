@@ -96,6 +96,25 @@ def test_a_date_and_an_hour_number_make_one_time():
     assert to_panel(frame).following(1).tolist() == [pd.Timestamp("2024-01-02 01:00")]
 
 
+@pytest.mark.parametrize("dates", [["10/03/2004", "13/03/2004"], ["2004-03-10", "2004-03-13"]])
+def test_a_time_of_day_with_dots_is_not_a_second_date(dates):
+    frame = pd.DataFrame({"Time": ["10.01.00", "10.02.00"] * 2, "Date": np.repeat(dates, 2), "y": 1})
+    assert to_panel(frame[2:]).following(1).tolist() == [pd.Timestamp("2004-03-13 10:03")]
+
+
+def test_rows_dropped_from_a_series_hold_their_places():
+    values = np.array([1, 2, np.nan, 4, 5])
+    dated = pd.Series(values, pd.date_range("2024", periods=5)).dropna()
+    for data in (pd.Series(values).dropna(), dated, [dated], [dated.to_frame()]):
+        np.testing.assert_array_equal(to_panel(data).series[0].ravel(), values)
+
+
+def test_the_index_left_by_a_filter_is_neither_time_nor_value():
+    frame = pd.DataFrame({"x": range(8), "y": 1.0})[4:]
+    assert roles(frame, time_column="x") == ([], "x", ["y"])
+    assert roles(LONG[4:].assign(shipped=DAYS), time_column="day") == (["city"], "day", ["sales"])
+
+
 def test_labels_that_count_up_give_the_order_of_the_rows():
     with pytest.warns(UserWarning, match="'1-11' in column 'Month' is not a date"):
         panel = to_panel(pd.DataFrame({"Month": ["1-11", "1-12", "2-01"], "y": [1, 2, 3]}))

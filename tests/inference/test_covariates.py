@@ -40,6 +40,13 @@ def test_each_series_gets_its_own_numeric_and_categorical_effects(pipe, future):
     assert_allclose(pipe.forecast(PAST, 4, future=future)["0.5"], TRUTH["sales"], atol=3)
 
 
+@pytest.mark.parametrize(("off", "on"), [(False, True), ("FALSE", "TRUE"), (None, 1), (None, True), ("no", "yes")])
+def test_a_flag_may_be_spelt_in_any_way(pipe, off, on):
+    active = np.r_[np.random.default_rng(0).random(100) < 0.3, False, True]
+    table = pd.DataFrame({"t": range(102), "promo": [on if flag else off for flag in active], "y": 10 + 5 * active})
+    assert_allclose(pipe.forecast(table[:100], 2, future=table[100:].drop(columns="y"))["0.5"], [10, 15], atol=0.2)
+
+
 def test_the_target_s_own_future_is_never_read(pipe):
     out = pipe.forecast(PAST, 4, future=FUTURE.assign(sales=1e6), target="sales")
     pd.testing.assert_frame_equal(out, pipe.forecast(PAST, 4, future=FUTURE))
