@@ -1,7 +1,7 @@
 """Seconds from a cold start: `symtime --help`, a small forecast, and the same forecast with Chronos-Bolt-tiny.
 
     pip install chronos-forecasting
-    python benchmarks/cold_start.py
+    python benchmarks/cold_start.py [MODEL]
 
 The commands take turns, after one run each to fill the disk cache. Chronos then loads offline, its fastest way.
 """
@@ -15,6 +15,7 @@ from pathlib import Path
 
 DATA = str(Path(__file__).parents[1] / "examples" / "data" / "co2.csv")
 RESULTS = Path(__file__).parent / "results" / "cold_start.csv"
+MODEL = sys.argv[1] if len(sys.argv) > 1 else "symtime-base"
 RUNS = 3
 CHRONOS = """
 import sys, pandas as pd, torch
@@ -27,7 +28,7 @@ pd.DataFrame(quantiles[0].numpy(), months).assign(mean=mean[0].numpy()).to_csv(s
 """
 COMMANDS = {
     "symtime --help": ["-m", "symtime_hf", "--help"],
-    "symtime forecast": ["-m", "symtime_hf", "forecast", DATA, "--horizon", "12"],
+    "symtime forecast": ["-m", "symtime_hf", "forecast", DATA, "--horizon", "12", "--model", MODEL],
     "chronos-bolt-tiny script": ["-c", CHRONOS, DATA],
 }
 

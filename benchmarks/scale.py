@@ -39,6 +39,7 @@ def run_command(path: Path, model: str) -> dict[str, float]:
     """The real command, with a stopwatch round each of its stages."""
     start = time.perf_counter()
     from symtime_hf import cli
+    from symtime_hf.cli import options
     from symtime_hf.data import files, panel, writing
     from symtime_hf.inference import pipeline, results
 
@@ -58,7 +59,7 @@ def run_command(path: Path, model: str) -> dict[str, float]:
     timed(files, "read_table", "read")
     timed(panel, "to_panel", "calendars")
     timed(results, "forecast_result", "calendars")
-    timed(pipeline.SymTimePipeline, "from_pretrained", "load_model")
+    timed(options, "load_pipeline", "load_model")
     timed(pipeline, "predict_next", "predict")
     timed(writing, "write_table", "write")
     output = path.with_name("forecast.parquet")
@@ -92,7 +93,7 @@ def main() -> None:
             path, script = f"{folder}/sales.parquet", [sys.executable, __file__]
             subprocess.run([*script, "--write", path, "--series", str(count)], check=True)
             report = subprocess.check_output([*script, "--run", path, "--model", args.model])
-        rows.append({"model": args.model, "series": count, **json.loads(report)})
+        rows.append({"series": count, **json.loads(report)})
         print(rows[-1], flush=True)
     RESULTS.write_text("".join(",".join(map(str, row)) + "\n" for row in [rows[0], *(row.values() for row in rows)]))
 

@@ -24,6 +24,7 @@ def run(args: argparse.Namespace) -> None:
     options.check_outputs(args, args.future)
     future = future_frame(options.read_file(args, args.future)) if args.future else None
     panel = options.read_panel(args, known=[] if future is None else list(future))
+    panel = panel.without_rows() if future is None else panel
     horizon = options.read_horizon(args, panel)
     pipe = options.load_pipeline(args)
     table = pipe.forecast(

@@ -135,11 +135,14 @@ def check_outputs(args: argparse.Namespace, *inputs: Path | None) -> None:
 
 def load_pipeline(args: argparse.Namespace) -> "SymTimePipeline":
     """The model, sharing its work if a launcher started several processes. Only the first of them draws."""
+    import pyarrow
+
     from symtime_hf.inference.pipeline import SymTimePipeline
     from symtime_hf.inference.sharing import is_launched, is_main_process
 
     if not is_main_process():
         args.plot = None
+    pyarrow.default_memory_pool().release_unused()  # what reading the file left behind
     # Importing torch and transformers makes a million objects and no garbage; collecting meanwhile only takes time.
     gc.disable()
     try:
@@ -187,7 +190,7 @@ def _print_table(table: "pd.DataFrame") -> None:
     if table.empty:
         return
     half = _TERMINAL_ROWS // 2
-    shown = with_text_times(table if len(table) <= _TERMINAL_ROWS else table.iloc[np.r_[: half + 1, -half:0]])
+    shown = with_text_times(table if len(table) <= _TERMINAL_ROWS else table.take(np.r_[: half + 1, -half:0]))
     for name, column in shown.items():
         if column.dtype.kind == "f":
             size = column.abs().replace(0, np.nan).median()

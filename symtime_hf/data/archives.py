@@ -15,7 +15,8 @@ def read_tsf(text: str) -> pd.DataFrame:
     header, lines = _sections(text)
     attributes = [value.split() for key, value in header if key == "attribute"]
     settings = dict(header)
-    names, starts, series = [], [], []
+    names: list[str] = []
+    starts, series = [], []
     for number, line in lines:
         *fields, values = line.split(":")
         if len(fields) != len(attributes):
@@ -42,7 +43,9 @@ def read_ts(text: str) -> pd.DataFrame:
     header, lines = _sections(text)
     switches = {key for key, value in header if value.lower().startswith("true")}
     labelled = bool(switches & {"classlabel", "targetlabel"})
-    cases, labels, stamps = [], [], []
+    cases: list[np.ndarray] = []
+    stamps: list[str] = []
+    labels = []
     for number, line in lines:
         fields = re.split(r":(?![^()]*\))", line) if "timestamps" in switches else line.split(":")
         if labelled:

@@ -105,9 +105,8 @@ def read_time(
     parts = _parts(names)
     if len(names) > 1 and "year" in parts and not holds_dates(frame[parts["year"]]):
         return _from_parts(frame, names), names
-    first, *rest = sorted(
-        names, key=lambda name: (not holds_dates(frame[name]), _mostly(frame[name], looks_like_clock))
-    )
+    lateness = {name: (not holds_dates(frame[name]), _mostly(frame[name], looks_like_clock)) for name in names}
+    first, *rest = sorted(names, key=lateness.__getitem__)
     times = _read_column(frame[first], date_order, date_format)
     if not rest:
         return times, [first]
@@ -133,7 +132,7 @@ def find_ids(frame: pd.DataFrame, times: pd.Index | None, taken: Sequence[Any]) 
     if len(named) == 1 and named[0] in texts == named and distinct < len(frame):
         return named
     groups = {name: frame[name].nunique() for name in dict.fromkeys(named + texts)}
-    if distinct == len(frame):  # a name that differs on every row labels rows, not series
+    if times is None or distinct == len(frame):  # a name that differs on every row labels rows, not series
         named = [name for name in named if groups[name] == 1 or groups[name] * 2 <= len(frame)]
         named = [name for name in named if name in texts or times is None or _in_blocks(frame[name], times)]
         constant = [name for name in texts if groups[name] == 1 and frame[name].notna().all()]
@@ -227,7 +226,7 @@ def _from_numbers(column: pd.Series) -> pd.Index:
     for digits, layout, suffix in (weeks, (8, "%Y%m%d", ""), (10, "%Y%m%d%H", ""), (12, "%Y%m%d%H%M", "")):
         if 1800 <= low // 10 ** (digits - 4) <= high // 10 ** (digits - 4) < 2200 and not re.search("step|idx", name):
             codes, distinct = whole.factorize()
-            dates = pd.to_datetime(distinct.astype(str) + suffix, format=layout, errors="coerce")
+            dates = pd.to_datetime([f"{number}{suffix}" for number in distinct], format=layout, errors="coerce")
             if dates.notna().all():
                 return dates.take(codes)
     return whole
@@ -286,7 +285,7 @@ def _is_counter(column: pd.Series) -> bool:
     )  # "index" may be a price
 
 
-def _is_key(frame: pd.DataFrame, names: list[Any], times: pd.Index | None) -> bool:
+def _is_key(frame: pd.DataFrame, names: list[Any], times: pd.Index) -> bool:
     if frame[names].isna().all(axis=1).mean() > 0.5:
         return False
     return pd.MultiIndex.from_arrays([*(frame[name] for name in names), times]).is_unique

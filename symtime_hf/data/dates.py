@@ -60,9 +60,9 @@ def parse_dates(column: pd.Series, date_order: str | None = None, date_format: s
         dates = pd.to_datetime(text, format=date_format, errors="coerce", utc="%z" in date_format)
         _require(dates.notna(), text, f"does not match {date_format!r}; correct it or `date_format`")
     else:
-        dates = _parse_iso(text)
-        dates = _parse_any(text, date_order) if dates is None else dates
-    return pd.DatetimeIndex(dates).take(codes, allow_fill=True, fill_value=pd.NaT)
+        iso = _parse_iso(text)
+        dates = _parse_any(text, date_order) if iso is None else iso
+    return pd.DatetimeIndex(dates.reindex(codes))
 
 
 def parse_clock(column: pd.Series) -> pd.TimedeltaIndex:
@@ -71,7 +71,7 @@ def parse_clock(column: pd.Series) -> pd.TimedeltaIndex:
     text = pd.Series(distinct.astype(str), name=column.name).str.strip()
     parts = text.str.lower().str.extract(f"^{_CLOCK}$")
     _require(parts["hour"].notna(), text, "is not a time of day; correct it")
-    return pd.TimedeltaIndex(_since_midnight(parts)).take(codes, allow_fill=True, fill_value=pd.NaT)
+    return pd.TimedeltaIndex(_since_midnight(parts).reindex(codes))
 
 
 def _parse_iso(text: pd.Series) -> pd.Series | None:
@@ -92,7 +92,7 @@ def _parse_any(text: pd.Series, order: str | None) -> pd.Series:
         return dates
     _require(parts["zone"].notna(), text, "has no UTC offset, but other rows have; give all rows one, or none")
     offset = parts["zone"].str.extract(r"([-+])(\d\d):?(\d\d)?")
-    minutes = (offset[1].astype(float).fillna(0) * 60 + offset[2].astype(float).fillna(0)) * np.where(
+    minutes: pd.Series = (offset[1].astype(float).fillna(0) * 60 + offset[2].astype(float).fillna(0)) * np.where(
         offset[0].isin(["-"]), -1, 1
     )
     if clock.nunique() == 1 and minutes.nunique() > 1:

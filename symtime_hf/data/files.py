@@ -172,11 +172,9 @@ def _apply_markers(frame: pd.DataFrame, markers: list[str]) -> pd.DataFrame:
                 frame[name] = column.mask(marked)
             continue
         values = column.to_numpy()
-        if (
-            codes
-            and (marked := np.isin(values, np.array(codes, values.dtype if values.dtype.kind == "f" else None))).any()
-        ):
-            frame[name] = column = column.mask(marked)
+        hits = np.isin(values, np.array(codes, values.dtype if values.dtype.kind == "f" else None))  # float32 rounds
+        if hits.any():
+            frame[name] = column = column.mask(hits)
         lowest = column.min()
         if pd.notna(lowest) and lowest in _USUAL_MARKERS and not column.between(lowest, lowest / 2, "right").any():
             suspects.setdefault(lowest, []).append(name)

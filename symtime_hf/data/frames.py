@@ -93,7 +93,7 @@ def _library(data: object) -> str:
 
 def _index_to_columns(frame: pd.DataFrame, time_column: Any) -> pd.DataFrame:
     """Keep an index that holds data. Drop one that only numbers the rows, as after a filter or a shuffle."""
-    columns = {}
+    columns: dict[Any, pd.Index] = {}
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)
         if name is None and values.dtype.kind in "iuf":

@@ -1,7 +1,7 @@
 """A panel: series on regular time axes, with what it takes to answer in the user's own terms."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, TypedDict, Unpack
 
@@ -106,6 +106,13 @@ class Panel:
         cells = np.full((self.lengths.sum(), *values.shape[1:]), np.nan)
         cells[self.table.cells] = values
         return self.split(cells)
+
+    def without_rows(self) -> "Panel":
+        """The panel without the table behind it, which is most of its memory and which a plain forecast never reads."""
+        rows = self.table
+        empty = pd.DataFrame(columns=rows.frame.columns)
+        empty.attrs = rows.frame.attrs
+        return replace(self, source=empty, rows=Rows(empty, np.empty(0, np.int32), pd.Index([]), rows.time_columns))
 
     def series_of_rows(self) -> np.ndarray:
         return np.searchsorted(np.cumsum(self.lengths), self.table.cells, side="right")
@@ -246,7 +253,7 @@ def _from_table(
         values[cells, channel] = to_floats(frame[name])
     series = _split(values, lengths)
     seen = np.logical_or.reduceat(np.isfinite(values), np.cumsum(lengths) - lengths).all(axis=1)
-    for number in range(len(series)) if np.isinf(values).any() else np.flatnonzero(~seen):
+    for number in range(len(series)) if np.isinf(values).any() else np.flatnonzero(~seen).tolist():
         check_values(series[number], _describe(ids, number), targets)
     return Panel(series, targets, ids, axis, time_name, data, Rows(frame, cells, times, time_columns))
 

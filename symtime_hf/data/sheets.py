@@ -150,6 +150,8 @@ def _rows(grid: list[pa.Array], rows: np.ndarray) -> list[list[str]]:
 def _kind(cell: str) -> str:
     if cell.lower() in numbers.MISSING:
         return "missing"
+    if len(cell) > 64:
+        return "text"
     if looks_like_date(cell) or looks_like_clock(cell):
         return "date"
     return "number" if _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell)) else "text"

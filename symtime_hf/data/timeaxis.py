@@ -49,7 +49,7 @@ class TimeAxis:
             raise ValueError("the dates run past the year 9999; shorten `horizon`")
         dates = pd.DatetimeIndex(ticks.view("M8[us]"))
         if isinstance(self.dtype, pd.PeriodDtype):
-            return dates.to_period(self.dtype.freq)
+            return pd.PeriodIndex(dates, dtype=self.dtype)
         if zone := getattr(self.dtype, "tz", None):
             local = np.repeat([span[0].local for span in chosen], [stop - start for _, start, stop in chosen])
             on_clock = dates.tz_localize(zone, ambiguous=np.ones(len(dates), bool), nonexistent="shift_forward")
@@ -67,7 +67,7 @@ def to_ticks(times: pd.Index) -> Times:
         times = times.to_timestamp()
     if isinstance(times, pd.DatetimeIndex) and times.tz is not None:
         return Times(to_ticks(times.tz_localize(None)).local, to_ticks(times.tz_convert(None)).local)
-    values = times.to_numpy()
+    values: np.ndarray = times.to_numpy()
     if values.dtype.kind in "mM":
         ticks = values.astype(f"{values.dtype.kind}8[us]", copy=False).view(np.int64)
     else:

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -64,7 +64,7 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
         if suffix == ".parquet":
             frame.to_parquet(stream, index=False)
         elif suffix == ".npy":
-            np.save(stream, frame.select_dtypes("floating").to_numpy(np.float64))
+            np.save(stream, frame.loc[:, [dtype.kind == "f" for dtype in frame.dtypes]].to_numpy(np.float64))
         elif suffix == ".xlsx":
             _write_workbook(frame, stream)
         elif suffix in (".jsonl", ".json"):
@@ -109,13 +109,13 @@ def _defuse(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(text, _FORMULA, r"'\1")
 
 
-def _write_workbook(frame: pd.DataFrame, stream: IO[bytes]) -> None:
+def _write_workbook(frame: pd.DataFrame, stream: BinaryIO) -> None:
     if len(frame) > _SHEET_ROWS:
         raise ValueError(
             f"a sheet holds {_SHEET_ROWS:,} rows, and the result has {len(frame):,}; write .parquet or .csv"
         )
     zoned = frame.select_dtypes("datetimetz")  # a workbook's dates have no zone
-    frame = frame.assign(**dict(with_text_times(zoned).items()))
+    frame = frame.assign(**{str(name): column for name, column in with_text_times(zoned).items()})
     with pd.ExcelWriter(stream, engine="xlsxwriter") as book:
         sheet = book.book.add_worksheet("Sheet1")
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell) if cell[2] else None)

@@ -113,7 +113,12 @@ def run_backtest(
                     scales.append(mase_scale(values[:steps], period))
     if not origins:
         raise ValueError(f"no series has two values before its last {horizon:,} steps and one in them; lower `horizon`")
-    if skipped := len(panel.series) * len(panel.channels) - len({origin[:2] for origin in origins}):
-        warnings.warn(f"{skipped:,} series are left out, as they have too few values to backtest", stacklevel=3)
+    if skipped := set(np.ndindex(len(panel.series), len(panel.channels))) - {origin[:2] for origin in origins}:
+        series, channel = min(skipped)
+        warnings.warn(
+            f"{panel.channels[channel]!r} of {panel.describe(series)} has too few values to backtest, and is left out "
+            f"({len(skipped):,} such in all)",
+            stacklevel=3,
+        )
     forecasts = predict(model, runner, panel, origins, request, covariates)
     return Backtest(panel, request, origins, forecasts, np.stack(actual), np.stack(naive), np.array(scales))

@@ -57,7 +57,7 @@ def plot_forecast(canvas: Canvas, panel: Panel, forecasts: np.ndarray, request: 
     with _drawing(canvas, f"Forecast of the next {request.horizon:,} steps{note}") as figure:
         for axes, (series, channel) in zip(_grid(figure, len(shown)), shown, strict=True):
             values = panel.series[series][:, channel]
-            start = max(0, len(values) - max(5 * request.horizon, 100))
+            start = max(0, len(values) - max(3 * request.horizon, 72))
             times = _times(panel, series, start, len(values) + request.horizon)
             _line(axes, times[: -request.horizon], values[start:], "History")
             _fan(axes, times[-request.horizon - 1 :], forecasts[series, channel], request, values[-1])
@@ -140,7 +140,7 @@ def plot_backtest(canvas: Canvas, backtest: "Backtest", scores: pd.DataFrame) ->
             ratio = each["relative_mae"][series, channel]
             _title(axes, panel, series, channel, "" if np.isnan(ratio) else f" ({ratio:.2f} of naive's error)")
         if crowded:
-            grid[-1].hist(each["relative_mae"].dropna().clip(upper=2), np.linspace(0, 2, 41), color=_BLUE)
+            grid[-1].hist(each["relative_mae"].dropna().clip(upper=2), bins=40, range=(0, 2), color=_BLUE)
             grid[-1].axvline(1, color=_RED, ls="--")
             grid[-1].set(
                 title=f"All series: {(each['relative_mae'] < 1).mean():.0%} beat seasonal naive", ylabel="Series"
@@ -186,7 +186,7 @@ def plot_embedding(canvas: Canvas, panel: Panel, features: np.ndarray) -> None:
     points = np.pad(points, [(0, 0), (0, 2 - points.shape[1])])
     with _drawing(canvas, f"Embeddings of {len(points):,} series") as figure:
         axes = _grid(figure, 1)[0]
-        axes.scatter(*points.T, s=18, color=_BLUE, alpha=0.7, linewidths=0)
+        axes.scatter(points[:, 0], points[:, 1], s=18, color=_BLUE, alpha=0.7, linewidths=0)
         for series, point in enumerate(points if len(points) <= 30 else []):
             axes.annotate(_name(panel, series), point, xytext=(4, 4), textcoords="offset points")
         axes.set(xlabel="First principal component", ylabel="Second")
@@ -201,11 +201,11 @@ def _drawing(canvas: Canvas, title: str) -> Iterator[Figure]:
         figure.set_layout_engine("constrained")
         yield figure
         figure.suptitle(title, x=0.008, ha="left", fontsize=12, fontweight="bold", color=_INK)
-        legend = {}
+        legend: dict[str, Any] = {}
         for axes in figure.axes:
             legend |= dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
         if legend:
-            figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=min(len(legend), 6))
+            figure.legend(list(legend.values()), list(legend), loc="outside lower center", ncols=min(len(legend), 6))
         if not isinstance(canvas, Figure):
             check_format(Path(canvas))
             with atomic(Path(canvas)) as scratch:
@@ -254,9 +254,17 @@ def _fan(axes: Axes, times: np.ndarray, forecast: np.ndarray, request: Request, 
     if last is not None:
         forecast = np.vstack([np.full(forecast.shape[1], last), forecast])
     order = np.argsort(request.levels)
-    for low, high in zip(order[: len(order) // 2], order[::-1], strict=False):
+    pairs = len(order) // 2
+    for depth, (low, high) in enumerate(zip(order[:pairs], order[::-1], strict=False)):
         label = f"Quantiles {request.levels[low]:g} to {request.levels[high]:g}"
-        axes.fill_between(times, forecast[:, low], forecast[:, high], color=_BLUE, alpha=0.2, lw=0, label=label)
+        axes.fill_between(
+            times,
+            forecast[:, low],
+            forecast[:, high],
+            color=matplotlib.colormaps["Blues"](0.22 + 0.4 * depth / pairs),
+            lw=0,
+            label=label,
+        )
     if len(times) == 1:
         axes.vlines(times, *forecast[0, list(request.band)], color=_BLUE, alpha=0.25, lw=5)
     marker = "." if request.horizon <= 3 else ""

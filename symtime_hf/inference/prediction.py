@@ -96,7 +96,7 @@ def predict(
         pasts = [panel.series[series][:steps, channel] for series, channel, steps in batch]
         results = np.empty((len(batch), horizon, len(request.levels) + 1))
         stale = [bool(np.isnan(past[-1]) and np.isnan(past[-context:]).all()) for past in pasts]
-        for row in np.flatnonzero(stale):
+        for row in np.flatnonzero(stale).tolist():
             last = pasts[row][np.isfinite(pasts[row])][-context:]
             results[row] = np.maximum(
                 [*np.quantile(last, request.levels), last.mean()], 0 if request.nonnegative else -np.inf

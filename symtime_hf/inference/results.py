@@ -131,7 +131,7 @@ def _with_every_step(panel: Panel) -> pd.DataFrame:
     for name in panel.ids:
         frame[name] = panel.ids[name].array.take(series)
     times = panel.axis.times((number, 0, length) for number, length in enumerate(lengths))
-    at = min(frame.columns.get_indexer(rows.time_columns))
+    at = min(map(list(frame.columns).index, rows.time_columns))
     frame = frame.drop(columns=rows.time_columns)
     frame.insert(at, panel.time_name, rows.times.take(given).where(given >= 0, times))
     return frame

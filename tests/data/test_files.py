@@ -114,6 +114,8 @@ def test_a_marker_is_pointed_out_and_can_be_named(saved):
         ("t;y\n1;1.234\n2;2.345\n", "a.csv", "'1.234' in column 'y' is 1.234 or 1234; set `decimal`"),
         ("t,y\n1,1,5\n2,2,5\n", "a.csv", "more fields than the header"),
         ("y\n1,5\n2,5\n", "a.csv", "more fields than the header"),
+        ("t,y\n" + "1,2\n" * 200 + "3,1,200\n", "a.csv", "line 202"),
+        ('t,y\n1,2\n2,"3\n3,4\n', "a.csv", "cannot read"),
         ("t,y,y\n1,2,3\n", "a.csv", "several columns are named 'y'"),
         ("t,Größe\n1,2\n".encode("cp1252"), "a.csv", "set `encoding`"),
         (CLEAN.encode("utf-16"), "a.csv", "set `encoding`"),

@@ -49,7 +49,7 @@ def test_missing_values_count_nowhere(pipe):
 
 
 def test_short_series_get_the_windows_that_fit(pipe):
-    with pytest.warns(UserWarning, match="1 series are left out"):
+    with pytest.warns(UserWarning, match="series 2 has too few values"):
         scores = pipe.backtest([STEPS, STEPS[:25], STEPS[:10]], 10)
     assert scores["windows"].tolist() == [5, 2, 7]
     with pytest.raises(ValueError, match="lower `horizon`"):
