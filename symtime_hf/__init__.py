@@ -3,11 +3,21 @@
 from importlib import import_module
 from typing import Any
 
+from . import registration
+
 __version__ = "0.1.0"
 
 # Names load on first use: torch and transformers take seconds to import, and `s2` and `--help` need neither.
 _MODULES = {
-    "models": ["SymTimeConfig", "SymTimeForPreTraining", "SymTimeModel", "SymTimeTokenizer"],
+    "models": [
+        *("SymTimeConfig", "SymTimeModel", "SymTimeTokenizer", "SymTimeForPreTraining", "SymTimeForForecasting"),
+        *("SymTimeForClassification", "SymTimeForImputation", "SymTimeForAnomalyDetection"),
+        *("QUANTILE_LEVELS", "locate"),
+    ],
+    "data.windows": ["AnomalyWindows", "ForecastWindows", "ImputationWindows", "LabelledSeries"],
+    "data.collators": ["WindowCollator"],
+    "training.trainer": ["SymTimeTrainer", "add_lora"],
+    "evaluation": ["load_metric"],
     "inference.pipeline": ["SymTimePipeline"],
     "inference.classifier": ["SymTimeClassifier"],
     "inference.results": ["Forecast"],
@@ -25,3 +35,6 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+registration.register()

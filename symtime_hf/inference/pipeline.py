@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -215,16 +216,63 @@ class SymTimePipeline:
 
         panel, truth = labelled_panel(data, label_column, options)
         if train is None:
-            raise ValueError(
-                "this model has no trained classes; give labelled series as `train`, or fine-tune it first"
-            )
-        classifier = SymTimeClassifier(self.model).fit(*training_cases(panel, train, labels, label_column, options))
-        classes, probabilities = classifier.classes_, classifier.predict_proba(panel.series)
+            from symtime_hf.inference.tuned import classify_with_head
+
+            classes, probabilities = classify_with_head(self.model, self.runner, panel)
+        else:
+            classifier = SymTimeClassifier(self.model).fit(*training_cases(panel, train, labels, label_column, options))
+            classes, probabilities = classifier.classes_, classifier.predict_proba(panel.series)
         predicted = np.asarray(classes)[probabilities.argmax(axis=1)]
         if plot is not None:
             _plots().plot_classes(plot, predicted, truth)
         columns = {"label": truth, "predicted": predicted, "probability": probabilities.max(axis=1)}
         return results.series_result(panel, predicted, {k: v for k, v in columns.items() if v is not None})
+
+    def finetune(
+        self,
+        data: Any,
+        horizon: int | None = None,
+        *,
+        task: str | None = None,
+        labels: Any = None,
+        label_column: Any = None,
+        minutes: float = 5.0,
+        **options: Any,
+    ) -> Self:
+        """A new pipeline whose model is tuned on `data`, or has the same weights if tuning did not help.
+
+        Part of `data` is held out, and the error on it before and after goes to standard error.
+
+        Args:
+            horizon: steps to forecast; it becomes the new pipeline's default.
+            task: "forecast", "classify", "impute" or "detect". If left out, "classify" with labels, else "forecast".
+            labels: for arrays, each series' class, or for "detect" 1 at each known anomaly.
+            label_column: for a table, the column that holds them.
+            minutes: the time budget.
+            options: `TableOptions`, and the `Plan` and `MODEL_SETTINGS` of `symtime_hf.training.finetune`.
+        """
+        from symtime_hf.models.copying import convert
+        from symtime_hf.training.finetune import finetune
+
+        task = task or ("forecast" if labels is None and label_column is None else "classify")
+        given = {"horizon": horizon, "labels": labels, "label_column": label_column, "minutes": minutes}
+        tuned = finetune(self.model, data, task, progress=self.runner.progress, **given, **options)
+        return type(self)(convert(tuned, dtype=self.model.dtype), **vars(self.runner))
+
+    def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
+        """Write the model, in float32, and its card."""
+        from symtime_hf.models.copying import convert
+        from symtime_hf.models.hub import write_card
+
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        convert(self.model).save_pretrained(folder)
+        write_card(self.model, folder)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> Any:
+        """Upload what `save_pretrained` writes. `options`, such as `private` and `token`, are those of transformers."""
+        from symtime_hf.models.copying import convert
+
+        return convert(self.model).push_to_hub(repo_id, **options)
 
     def _request(self, horizon: int | None, quantiles: Sequence[float], nonnegative: bool | None) -> Request:
         return Request.checked(

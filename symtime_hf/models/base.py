@@ -2,21 +2,18 @@
 
 import os
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from torch import nn
 from transformers import PreTrainedModel, initialization
 
-from .configuration import SymTimeConfig
+from .adapters import find_adapter
+from .configuration import BUNDLED, CHECKPOINTS, SymTimeConfig, locate
+from .hub import push
 
-CHECKPOINTS = Path(__file__).parent.parent / "checkpoints"
-BUNDLED = ("symtime-base", "symtime-small")
+__all__ = ["BUNDLED", "CHECKPOINTS", "PRETRAINED_HEADS", "SymTimePreTrainedModel", "locate"]
 
-
-def locate(name: str | os.PathLike[str]) -> str:
-    """The folder of a bundled checkpoint. Any other name, and a local folder of the same name, stand as they are."""
-    name = os.fspath(name)
-    return str(CHECKPOINTS / name) if name in BUNDLED and not Path(name, "config.json").is_file() else name
+PRETRAINED_HEADS = {"forecast", "reconstruction"}
 
 
 class SymTimePreTrainedModel(PreTrainedModel):
@@ -34,10 +31,52 @@ class SymTimePreTrainedModel(PreTrainedModel):
         r"^momentum\.",
     ]
 
+    new_head: str | None = None
+    """The name in `config.trained_heads` of a head that lies outside the backbone."""
+
+    def __init__(self, config: SymTimeConfig) -> None:
+        config.check()
+        super().__init__(config)
+
     @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Self:
-        """As in `transformers`, and `"symtime-base"` and `"symtime-small"` name the bundled checkpoints."""
-        return super().from_pretrained(locate(pretrained_model_name_or_path), *args, **kwargs)
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        """As in `transformers`, and `"symtime-base"` and `"symtime-small"` name the bundled checkpoints.
+
+        A peft adapter comes back merged into its base model.
+        """
+        name, with_report = os.fspath(pretrained_model_name_or_path or ""), kwargs.pop("output_loading_info", False)
+        adapter = find_adapter(locate(name), kwargs) if name else None
+        path, kwargs = (locate(adapter.base), adapter.for_base(kwargs)) if adapter else (locate(name) or None, kwargs)
+        model, report = super().from_pretrained(path, *args, output_loading_info=True, **kwargs)
+        if adapter:
+            model, report = adapter.merge(model, report)
+        # Cards and adapters record this name, and a bundled checkpoint's folder means nothing on another machine.
+        model.name_or_path = model.config.name_or_path = Path(name).name if Path(name).parent == CHECKPOINTS else name
+        model.finish_loading(report)
+        return (model, report) if with_report else model
+
+    def finish_loading(self, report: dict[str, Any]) -> None:
+        """A head counts as trained only if it, and every layer under it, came whole from the checkpoint."""
+        fresh = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+        backbone = {key for key in fresh if self.base_model is self or key.startswith("model.")}
+        if backbone or any("encoder.layers." in key for key in report["unexpected_keys"]):
+            kept = set()
+        else:
+            kept = PRETRAINED_HEADS | {None if fresh else self.new_head}
+        if lost := set(self.config.trained_heads or ()) - kept:
+            self.config.trained_heads = sorted(set(self.config.trained_heads or ()) - lost)
+            self.config.finetuning = None
+
+    def predictor(self, head: str) -> Any:
+        """The module to predict with in the role of a pre-trained `head`. It must have been trained."""
+        self.base_model.require_head(head)
+        return self.base_model
+
+    def push_to_hub(self, repo_id: str, *, max_shard_size: int | str = "50GB", **options: Any) -> Any:
+        """Upload the model with a card that describes it, in one commit. See `hub.push` for the options."""
+        return push(
+            self, repo_id, lambda folder: self.save_pretrained(folder, max_shard_size=max_shard_size), **options
+        )
 
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, nn.Linear):

@@ -1,11 +1,15 @@
 """The settings of a SymTime model."""
 
+import os
+from pathlib import Path
 from typing import Any, ClassVar
 
 from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
 
 FORMAT_VERSION = 1
+CHECKPOINTS = Path(__file__).parent.parent / "checkpoints"
+BUNDLED = ("symtime-base", "symtime-small")
 
 # Appendix C.8 of the paper, with heads of 64.
 SIZES: dict[str, dict[str, int]] = {
@@ -16,6 +20,15 @@ SIZES: dict[str, dict[str, int]] = {
 }
 
 QUANTILE_LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+HEADS = ("quantile", "decomposition")
+LOSSES = ("quantile", "mse", "mae", "smape")
+DECOMPOSITION_CONTEXT = 512  # that head has weights for every step, so it does not inherit a long context
+
+
+def locate(name: str | os.PathLike[str]) -> str:
+    """The folder of a bundled checkpoint. Any other name, and a local folder of the same name, stand as they are."""
+    name = os.fspath(name)
+    return str(CHECKPOINTS / name) if name in BUNDLED and not Path(name, "config.json").is_file() else name
 
 
 @strict
@@ -28,6 +41,17 @@ class SymTimeConfig(PreTrainedConfig):
         max_horizon: The furthest step that pre-training forecasts.
         prediction_length: Steps that `SymTimeForForecasting` predicts when it has no labels.
         trained_heads: The heads whose weights were trained. The others refuse to predict.
+        head: `"quantile"`, the pre-trained head, or `"decomposition"`, the paper's, which starts untrained.
+        loss: `"quantile"`, `"mse"`, `"mae"` or `"smape"`. By default the first, and MSE for the paper's head.
+        patch_stride: Steps between patches, for classification and the paper's head. Below `patch_length` they
+            overlap.
+        pre_interpolation: Whether the paper's head reads straight lines in the gaps, or the window's mean.
+        freeze_encoder: Train the head alone.
+        training_origins: In training, `SymTimeForForecasting` learns from the forecasts of this many latest patches.
+        num_input_channels: Channels that `SymTimeForClassification` reads.
+        channel_names: Their columns in the table that it was trained on.
+        label_values: The classes as the user gave them, which `id2label` holds as text.
+        finetuning: The base model, settings and results, for the model card.
         symbol_config: The `transformers` configuration of the symbol encoder, as a dictionary. `None` is a
             compact DistilBERT over the vocabulary of `SymTimeTokenizer`.
         projection_dim: Width of the space in which series meet formulas.
@@ -39,7 +63,11 @@ class SymTimeConfig(PreTrainedConfig):
     """
 
     model_type = "symtime"
-    keys_to_ignore_at_inference: ClassVar[list[str]] = ["hidden_states", "attentions", "losses"]
+    # Trainer then hands `compute_metrics` one array, shaped like the labels.
+    keys_to_ignore_at_inference: ClassVar[list[str]] = [
+        *("hidden_states", "attentions", "losses"),
+        *("quantile_outputs", "reconstruction", "loc", "scale"),
+    ]
 
     format_version: int = FORMAT_VERSION
     num_hidden_layers: int = 6
@@ -51,6 +79,17 @@ class SymTimeConfig(PreTrainedConfig):
     max_horizon: int = 1024
     prediction_length: int | None = None
     trained_heads: list[str] | None = None
+
+    head: str = "quantile"
+    loss: str | None = None
+    patch_stride: int | None = None
+    pre_interpolation: bool = True
+    freeze_encoder: bool = False
+    training_origins: int = 1
+    num_input_channels: int = 1
+    channel_names: list[str] | None = None
+    label_values: list[Any] | None = None
+    finetuning: dict[str, Any] | None = None
 
     symbol_config: dict[str, Any] | None = None
     projection_dim: int = 128
@@ -66,11 +105,35 @@ class SymTimeConfig(PreTrainedConfig):
             raise ValueError(f"Unknown size {size!r}; choose from {', '.join(SIZES)}.")
         return cls(**{**SIZES[size], **settings})
 
+    @classmethod
+    def get_config_dict(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> Any:
+        return super().get_config_dict(locate(pretrained_model_name_or_path), **kwargs)
+
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        if (kind := config_dict.get("model_type", cls.model_type)) != cls.model_type:
+            raise ValueError(f"This checkpoint holds a {kind!r} model, not a SymTime one.")
+        if kwargs.get("head") == "decomposition" != config_dict.get("head"):
+            context = min(DECOMPOSITION_CONTEXT, config_dict.get("context_length", DECOMPOSITION_CONTEXT))
+            kwargs.setdefault("context_length", context)
+        return super().from_dict(config_dict, **kwargs)
+
     def __post_init__(self, **kwargs: Any) -> None:
+        self.check()
+        super().__post_init__(**kwargs)
+
+    def check(self) -> None:
+        """Models call this too, as `from_pretrained` sets its keywords after the configuration is made."""
         if self.format_version > FORMAT_VERSION:
             raise ValueError(f"This checkpoint has format {self.format_version}; upgrade symtime_hf to open it.")
         if self.hidden_size % (2 * self.num_attention_heads):
             raise ValueError("hidden_size must give each attention head an even width.")
-        if self.prediction_length is not None and self.prediction_length < 1:
-            raise ValueError(f"prediction_length must be at least 1, not {self.prediction_length}.")
-        super().__post_init__(**kwargs)
+        counts = ("num_hidden_layers", "context_length", "prediction_length", "num_input_channels", "training_origins")
+        for name in counts:
+            if (value := getattr(self, name)) is not None and value < 1:
+                raise ValueError(f"{name} must be at least 1, not {value}.")
+        if self.patch_stride is not None and not 1 <= self.patch_stride <= self.patch_length:
+            raise ValueError(f"patch_stride must be from 1 to {self.patch_length}, not {self.patch_stride}.")
+        for name, value, allowed in (("head", self.head, HEADS), ("loss", self.loss or LOSSES[0], LOSSES)):
+            if value not in allowed:
+                raise ValueError(f"Unknown {name} {value!r}; choose from {', '.join(allowed)}.")
