@@ -28,6 +28,7 @@ class Hints:
     options: Tensor  # (..., profiles, levels + trends, steps or 1) what each profile may stand on, and may add
     reach: Tensor  # (..., trends, steps) how much of each trend a step gets
     curves: Tensor  # (..., NUM_CURVES, steps) along which the head's choices vary within a patch
+    floor: Tensor  # (..., 1) the lowest value seen
     unit: Tensor  # (..., 1) a first guess at the size of the error
     loc: Tensor  # (..., 1) float64
     scale: Tensor  # (..., 1) float64
@@ -55,6 +56,7 @@ class QuantileHead(nn.Module):
             NUM_PROFILES,
             config.patch_length,
             config.patch_length,
+            1,
         ]
         self.output = nn.Linear(config.hidden_size, sum(self.widths))
 
@@ -63,7 +65,7 @@ class QuantileHead(nn.Module):
         raw = self.output(F.layer_norm(hidden, hidden.shape[-1:])).float()
         with torch.autocast(raw.device.type, enabled=False):
             # Small steps in the weights must not move the output by whole errors.
-            gates, gaps, choice, gain, shift, widen = (raw * 0.25).split(self.widths, -1)
+            gates, gaps, choice, gain, shift, widen, firm = (raw * 0.25).split(self.widths, -1)
             level_gate, trend_gate, spread = (gates.unflatten(-1, (-1, NUM_CURVES)) @ hints.curves).split(
                 self.num_gates, -2
             )
@@ -79,7 +81,10 @@ class QuantileHead(nn.Module):
             curves = torch.cat([hints.curves.expand(*season.shape[:-2], -1, -1), squash(season), scatter.log1p()], -2)
             gaps = (gaps.unflatten(-1, (-1, NUM_CURVES + 2)) @ curves).clamp(-8, 8).exp()
             rungs = F.pad((gaps * gaps.new_tensor(_NORMAL_GAPS)[:, None]).cumsum(-2), (0, 0, 1, 0))
-            return (median + unit * (rungs - rungs[..., MEDIAN : MEDIAN + 1, :])).transpose(-1, -2)
+            quantiles = median + unit * (rungs - rungs[..., MEDIAN : MEDIAN + 1, :])
+            # Counts, rain and sunshine rest on a floor. Where it is judged firm, what falls below is put on it.
+            below = F.relu(hints.floor[..., None] - quantiles)
+            return (quantiles + (6 * firm[..., None] - 2).sigmoid() * below).transpose(-1, -2)
 
 
 class HorizonMixer(nn.Module):

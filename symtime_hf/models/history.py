@@ -1,5 +1,7 @@
 """The causal view of a series: each patch is described by the steps up to its end alone."""
 
+from bisect import bisect_right
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -22,7 +24,7 @@ class History:
 
     @staticmethod
     def num_features(patch_length: int) -> int:
-        return (3 + NUM_PERIODS) * patch_length + 11 + 3 * NUM_PROFILES + 2 * NUM_PERIODS
+        return (3 + NUM_PERIODS) * patch_length + 13 + 3 * NUM_PROFILES + 2 * NUM_PERIODS
 
     @staticmethod
     def num_future_features(patch_length: int) -> int:
@@ -63,7 +65,13 @@ class History:
         swings = patches(filled - moving_sum(filled, 31, 0) / 32)
         signals = [change / (recent(change.abs(), 0.95) + TINY), swings / (recent(swings.abs(), 0.95) + TINY)]
         stacked = torch.stack(signals, 1).flatten(2).float().clamp(-5, 5)
-        self.periods, strengths = find_periods(stacked, rows.start, patch_length, every_patch=True)
+        # The search is the costly part, so older patches take their periods from every fourth one.
+        behind = range(len(self.ends) - 1, -1, -1)
+        searched = [i for i, distance in enumerate(behind) if distance < 12 or distance % 4 == 0]
+        latest_search = [bisect_right(searched, i) for i in range(len(behind))]
+        periods, strengths = find_periods(stacked, rows.start, patch_length, searched)
+        self.periods = F.pad(periods, (0, 0, 1, 0), value=1)[:, latest_search]
+        strengths = F.pad(strengths, (0, 0, 1, 0))[:, latest_search]
 
         # The patch as earlier cycles would have predicted it. What is left shows its level and its noise.
         self.cycles = -torch.arange(1, NUM_CYCLES + 1, device=series.device)
@@ -81,6 +89,7 @@ class History:
         cycle_trend = (latest - previous) * (self.age >= 2 * self.periods) * covered
         lowest = torch.where(lag >= 0, x.amin(-1)[:, None], torch.inf).amin(-1, keepdim=True)
         shared_levels = self._standard(torch.cat([local, recent(x, 1.0), lowest], -1))
+        self.floor, resting = shared_levels[..., -1:], (x == lowest).double()
         shared_trends = (torch.cat([slope(0.6), slope(0.97)], -1) / scale).float()
         centred = self.within - masked_mean(self.within, weight)
         patch_trend = (residual * centred).sum(-1, keepdim=True) / ((weight * centred**2).sum(-1, keepdim=True) + 0.1)
@@ -117,6 +126,8 @@ class History:
             seen.float() - 1,
             squash(residual[:, :, -NUM_PERIODS:].flatten(2) / self.step),
             squash(torch.cat(summary, -1)),
+            masked_mean(resting, seen).float() * 2,
+            recent(resting, 0.95).float() * 2,
             self.step.log() + 1,
             self.age.float().log1p() / 2 - 2,
             (misfit + 0.03).log(),
@@ -165,6 +176,7 @@ class History:
             options=self.options[:, last, None, :, :, None],
             reach=distance / (1 + distance / spans),
             curves=torch.cat(curves, -2),
+            floor=self.floor[:, last, None],
             unit=step[..., None] ** 0.5 * (1 + offsets[..., None]) ** 0.15,
             loc=(self.rows.origin[..., None] + self.rows.unit[..., None] * self.anchor[:, last])[..., None],
             scale=(self.rows.unit[..., None] * scale)[..., None],

@@ -18,8 +18,8 @@ LONGEST_FREE_PERIOD = 384
 CALENDAR = (4, 7, 12, 24, 48, 52, 96, 144, 168, 288, 336, 364, 672, 1008)
 
 
-def find_periods(signals: Tensor, start: Tensor, patch_length: int, every_patch: bool) -> tuple[Tensor, Tensor]:
-    """Three periods and their strengths, each (rows, patches or 1, 3), from the steps up to a patch's end.
+def find_periods(signals: Tensor, start: Tensor, patch_length: int, at: list[int]) -> tuple[Tensor, Tensor]:
+    """Three periods and their strengths, each (rows, len(at), 3), from the steps up to the end of the patches `at`.
 
     `signals` (rows, 2, time) holds a series' changes and its swings about a moving average, zero before `start`.
     A lag is strong when it repeats a signal better than the shorter lags do on average. The first two periods
@@ -34,13 +34,14 @@ def find_periods(signals: Tensor, start: Tensor, patch_length: int, every_patch:
 
     # Every patch times every window of the series, in one product; a patch's lags are a run of its row.
     windows = F.pad(signals, (patch_length, 0)).unfold(2, patch_length, 1)
-    products = signals.unflatten(2, (-1, patch_length)) @ windows.transpose(2, 3)
-    products = products.gather(3, (ends - lags).clamp_min(0).expand(*products.shape[:3], -1))
-    products, ends = (products.cumsum(2), ends) if every_patch else (products.sum(2, keepdim=True), ends[-1:])
+    with torch.autocast(device.type, enabled=False):
+        products = signals.unflatten(2, (-1, patch_length)) @ windows.transpose(2, 3).contiguous()
+        products = products.gather(3, (ends - lags).clamp_min(0).expand(*products.shape[:3], -1))
+        products, ends = (ends[at] >= ends.T).float() @ products, ends[at]
 
-    energy = running_total(signals.square())
+    energy, earlier = running_total(signals.square()), (ends - lags).clamp_min(0)
     head = energy.gather(2, (start + lags).clamp_max(length)[:, None].expand(-1, 2, -1))[:, :, None]
-    both = energy[:, :, ends] - head + energy[:, :, (ends - lags).clamp_min(0)]
+    both = energy[:, :, ends] - head + energy.index_select(2, earlier.flatten()).unflatten(2, earlier.shape)
     pairs = ((ends - lags).float() - start[:, None].float())[:, None]  # (rows, 1, patches, lags)
     doubt = pairs.clamp_min(1).rsqrt()
     mismatch = (both - 2 * products).clamp_min(0) * doubt.square()
@@ -52,18 +53,25 @@ def find_periods(signals: Tensor, start: Tensor, patch_length: int, every_patch:
     strength = ((usual + floor) / (mismatch + floor)).log()
 
     customary = torch.tensor([float(lag in calendar) for lag in listed], device=device)
-    score = (strength + doubt * (customary * 1.2 - 1.5) + 0.04 * customary) * lags**-0.2
+    score = (strength + doubt * (customary * 0.9 - 1.5) + 0.05 * customary) * lags**-0.2
     score = score.masked_fill((pairs < (lags / 4).clamp_min(3)) | (lags == 1), -9.0)
 
     def best(score: Tensor, strength: Tensor, lags: Tensor) -> tuple[Tensor, Tensor]:
         top, index = score.max(-1, keepdim=True)
         return torch.where(top > -9, lags[index], 1), torch.where(top > -9, strength.gather(-1, index), 0.0)
 
+    def near(lags: Tensor, period: Tensor) -> Tensor:
+        return (lags.float() - period.float()).abs() <= 0.12 * period
+
     first = best(score[:, 0], strength[:, 0], lags)
-    second = best(score[:, 1].masked_fill(lags == first[0], -9.0), strength[:, 1], lags)
+    second = best(score[:, 1].masked_fill(near(lags, first[0]), -9.0), strength[:, 1], lags)
     kept = [0, *(listed.index(lag) for lag in calendar)]
-    taken = (lags[kept] == first[0]) | (lags[kept] == second[0])
-    third = best(score[..., kept].mean(1).masked_fill(taken, -9.0), strength[..., kept].mean(1), lags[kept])
+    lags, score = lags[kept], score[..., kept].mean(1)
+    # A week of days, or a year of weeks, tells more than another few of them.
+    nested = (lags == 7 * first[0]) | (lags == 7 * second[0]) | (lags == 52 * first[0])
+    score = torch.where(nested & (score > 0), 2 * score, score)
+    score = score.masked_fill(near(lags, first[0]) | near(lags, second[0]), -9.0)
+    third = best(score, strength[..., kept].mean(1), lags)
     periods, strengths = zip(first, second, third, strict=True)
     return torch.cat(periods, -1), torch.cat(strengths, -1)
 

@@ -23,7 +23,7 @@ class Window:
 
     @staticmethod
     def num_features(patch_length: int) -> int:
-        return (3 + NUM_PERIODS) * patch_length + 6 + NUM_PROFILES + 2 * NUM_PERIODS
+        return (3 + NUM_PERIODS) * patch_length + 7 + NUM_PROFILES + 2 * NUM_PERIODS
 
     def __init__(self, series: Tensor, patch_length: int, stride: int | None = None) -> None:
         self.rows = rows = Rows.of(series, patch_length, stride)
@@ -34,18 +34,19 @@ class Window:
         self.loc, self.scale = rows.origin + rows.unit * mean, rows.unit * deviation  # (rows, 1)
 
         filled = rows.interpolate(rows.values[:, None])[:, 0] / deviation  # 0 before the start
-        self.centre, self.seen = (mean / deviation).float(), seen.float()
+        self.seen = seen.float()
         change, swings = differences(filled), filled - moving_sum(filled, 31, 0) / 32
         step = masked_mean(change.abs(), seen) + TINY
         signals = torch.stack([change / step, swings / (masked_mean(swings.abs(), seen) + TINY)], 1)
         signals = F.pad(signals.float().clamp(-5, 5), (-length % patch_length, 0))
-        periods, strengths = find_periods(signals, rows.start + -length % patch_length, patch_length, every_patch=False)
+        periods, strengths = find_periods(signals, rows.start + -length % patch_length, patch_length, at=[-1])
 
         self.time = torch.arange(length, device=series.device)
         cycles = torch.arange(1, NUM_CYCLES // 2 + 1, device=series.device)
         profiles = fold(rows, filled, periods, self.time, torch.cat([-cycles, cycles]), length)
         self.shapes, self.scatter = profiles.shapes[:, 0], profiles.scatter[:, 0]
-        values = filled.float() - self.centre
+        values = (filled - mean / deviation).float()
+        self.floor = values.amin(-1)[:, None, None]
         self.left = rows.interpolate(values[:, None] - self.shapes)  # (rows, profiles, time)
 
         self.step = step.float()[..., None] + 0.02  # (rows, 1, 1)
@@ -56,6 +57,7 @@ class Window:
         residual = left[:, :, -NUM_PERIODS:] - left[:, :, -NUM_PERIODS:].mean(-1, keepdim=True)
         misfit = masked_mean(differences(self.left).abs(), self.seen[:, None]).transpose(1, 2) / self.step
         whole = [self.step.log() + 1, self.seen.sum(-1).log1p()[:, None, None] / 2 - 2]
+        whole += [masked_mean((values == self.floor[:, 0]).float(), self.seen)[..., None] * 2]
         whole += [(misfit + 0.03).log(), strengths, periods.float().log() / 2 - 1.5]
         features = [
             squash(x) * 1.5,
@@ -83,7 +85,6 @@ class Window:
         edges = at(rows.before), at(rows.after)
         smoothed = [(moving_sum(left * seen, n, n) + 0.1 * left) / (moving_sum(seen, n, n) + 0.1) for n in _SMOOTHING]
         whole = masked_mean(left, seen).expand_as(left)
-        lowest = torch.where(rows.observed, left[:, 0], 9e9).amin(-1)[:, None, None].expand_as(left)
         # The slopes on both sides of a gap bend the line across it, as in a cubic spline.
         chord = (edges[1] - edges[0]) / (rows.after - rows.before).clamp_min(1)[:, None]
         bends = [edges[0] - at(rows.before - 1) - chord, chord - at(rows.after + 1) + edges[1], edges[1] - edges[0]]
@@ -99,9 +100,10 @@ class Window:
         return Hints(
             shapes=self.patches(self.shapes),
             scatter=self.patches(F.pad(torch.cat([self.scatter, self.scatter], 1), (0, 0, 1, 0))),
-            options=self.patches(torch.stack([left, *smoothed, whole, lowest, *bends], 2)),
+            options=self.patches(torch.stack([left, *smoothed, whole, self.floor.expand_as(left), *bends], 2)),
             reach=self.patches(torch.stack(reach, 1)),
             curves=self.patches(torch.stack(curves, 1)),
+            floor=self.floor,
             unit=self.step**0.75,
             loc=self.loc[..., None],
             scale=self.scale[..., None],

@@ -31,16 +31,16 @@ class Recipe:
     data: str = "world"
     symbol_model: str | None = None
     loss_weights: dict[str, float] = field(default_factory=lambda: dict(WORLD_LOSSES))
-    batch_patches: int = 3072
-    batch_pairs: int = 16
+    batch_patches: int = 2048
+    batch_pairs: int = 12
     pair_length: int = 80
     whole_pairs: bool = False
     optimizer: str = "muon"
-    learning_rate: float = 1.5e-3
+    learning_rate: float = 2.5e-3
     weight_decay: float = 0.05
     schedule: str = "plateau"
     warmup_steps: int = 30
-    decay_share: float = 0.5
+    decay_share: float = 0.6
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -70,7 +70,7 @@ class Recipe:
 
 RECIPES = {
     "base": Recipe(),
-    "small": Recipe(size="small", batch_patches=2048, learning_rate=2e-3),
+    "small": Recipe(size="small", batch_patches=1536, batch_pairs=8, learning_rate=3.5e-3),
     "tiny": Recipe(size="tiny", batch_patches=256, batch_pairs=4, warmup_steps=2),
     # Appendix C.4; its batch of 128 is 16 on each of eight processes.
     "paper": Recipe(

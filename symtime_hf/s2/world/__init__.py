@@ -17,14 +17,14 @@ def _measured(process: Process) -> Process:
 
 
 _WEIGHTS: dict[Process, float] = {
-    calendar.activity: 17,
-    calendar.nature: 17,
-    calendar.commerce: 10,
-    calendar.economy: 14,
+    calendar.activity: 18,
+    calendar.nature: 19,
+    calendar.commerce: 12,
+    calendar.economy: 12,
     calendar.demand: 8,
     calendar.epidemic: 3,
     signals.market: 6,
-    signals.bursts: 4,
+    signals.bursts: 5,
     signals.machine: 3,
     signals.oscillator: 4,
     signals.gaussian: 4,

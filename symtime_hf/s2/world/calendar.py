@@ -41,14 +41,26 @@ def _days_off(rng: Generator, days: int) -> Series:
     day = np.arange(days) + rng.integers(7)
     off = week[day % 7]
     if chance(rng, 0.6):
-        holiday = np.isin(day % 365, rng.integers(365, size=rng.integers(2, 10))) | (rng.random(days) < 0.008)
+        # Some holidays keep their date, some their day of the week, and some wander.
+        dated, floating = (np.isin(day % year, rng.integers(364, size=rng.integers(1, 7))) for year in (365, 364))
+        holiday = dated | floating | (rng.random(days) < 0.005)
         off[holiday] = rng.uniform(0.7, 1.2)
     return off
 
 
+def _year(rng: Generator, days: int) -> Series:
+    """A yearly pattern of about unit size: the seasons, with school breaks and festivals cut into them."""
+    cycle = standard(bumps(rng, 365, 3, 0.08, 0.3)) * rng.uniform(0.2, 1)
+    cycle += (
+        bumps(rng, 365, int(rng.integers(1, 7)), 0.004, 0.08) * rng.uniform(0, 4) * (1 if chance(rng, 0.35) else -1)
+    )
+    strength = np.exp(smooth(rng, days, 500, 60) * rng.uniform(0, 0.25))
+    return repeat(cycle, np.arange(days) / YEAR + rng.random()) * strength
+
+
 def activity(rng: Generator, length: int) -> Series:
     """Load, traffic and footfall: a working day and a day of rest, each with its own profile."""
-    if length < 250 and chance(rng, 0.8):
+    if chance(rng, 0.8 if length < 250 else 0.1):
         return commerce(rng, length)
     steps = _steps_a_day(rng, length)
     days = length // steps + 2
@@ -86,6 +98,10 @@ def nature(rng: Generator, length: int) -> Series:
     if chance(rng, 0.12):
         sun = (np.sin(2 * np.pi * phase) + rng.uniform(-0.3, 0.4)).clip(0, None) ** rng.uniform(1, 1.6)
         return sun / (1 + np.exp(cloud * rng.uniform(0.3, 2) + local * rng.uniform(0.1, 1) - rng.uniform(0, 2)))
+    if chance(rng, 0.08):  # a slow, well-measured quantity: nearly the same day, again and again
+        slow = smooth(rng, length, steps * log_uniform(rng, 3, 60), steps * log_uniform(rng, 0.5, 10))
+        day = repeat(standard(bumps(rng, steps, 2, 0.1, 0.3)), phase) * np.exp(slow * rng.uniform(-0.1, 0.1))
+        return day + slow * log_uniform(rng, 0.1, 2) + local * log_uniform(rng, 0.003, 0.05)
     if chance(rng, 0.45):
         daily = np.sin(2 * np.pi * phase) + rng.uniform(0, 0.4) * np.sin(4 * np.pi * phase + rng.uniform(0, 7))
         daily = daily * np.exp(cloud * rng.uniform(0.1, 0.6))
@@ -98,21 +114,24 @@ def nature(rng: Generator, length: int) -> Series:
         x += shifts(rng, length, 1 / (steps * log_uniform(rng, 2, 30))) * rng.uniform(0.3, 2)
     if chance(rng, 0.1):
         x += spells(rng, length, steps * log_uniform(rng, 1, 10), steps * rng.uniform(0.1, 1)) * rng.normal(0, 3)
+    if chance(rng, 0.08):  # equipment that the load switches between a few states
+        return np.digitize(standard(x), np.sort(rng.uniform(-1, 1, 2))) + local * rng.uniform(0, 0.15)
     return np.logaddexp(0, standard(x) * rng.uniform(0.5, 2.5) + rng.uniform(-1.5, 1)) if chance(rng, 0.3) else x
 
 
 def commerce(rng: Generator, length: int) -> Series:
     """Daily sales, visits and rides: a week, a year, holidays, and attention that flares and fades."""
-    noise = log_uniform(rng, 0.02, 0.5)
-    x = disturbance(rng, length, 40) * noise + red(rng, length, log_uniform(rng, 30, 1000)) * log_uniform(rng, 0.02, 1)
+    noise = log_uniform(rng, 0.015, 0.5)
+    x = disturbance(rng, length, 40) + red(rng, length, log_uniform(rng, 30, 1000)) * log_uniform(rng, 0.2, 5)
+    x *= noise
     weekly = log_uniform(rng, 0.2, 10) * noise**1.2 * chance(rng, 0.85)
     if chance(rng, 0.65):
         strength = np.exp(red(rng, length, 300) * rng.uniform(0, 0.3)) * (-1.5 if chance(rng, 0.7) else 1)
         x += _days_off(rng, length) * strength * weekly + season(rng, length, 7) * weekly * rng.uniform(0, 0.15)
     else:
         x += season(rng, length, 7 if chance(rng, 0.85) else pick(rng, {5: 2, 6: 1})) * weekly / 2
-    if chance(rng, 0.55):
-        x += season(rng, length, YEAR) * log_uniform(rng, 0.3, 3) * noise
+    if chance(rng, 0.7):
+        x += _year(rng, length) * log_uniform(rng, 0.4, 8) * noise**1.2 * 1.5
     if chance(rng, 0.06):
         x += season(rng, length, YEAR / 12) * noise
     if chance(rng, 0.35):
@@ -154,7 +173,9 @@ def demand(rng: Generator, length: int) -> Series:
     noise = log_uniform(rng, 0.05, 0.4)
     x = red(rng, length, log_uniform(rng, 0.1, 1.2), shocks(rng, length))
     x += red(rng, length, log_uniform(rng, 8, 200)) * log_uniform(rng, 0.2, 3)
-    if chance(rng, 0.65):
+    if period == 52 and chance(rng, 0.55):
+        x += _year(rng, 7 * length)[::7] * rng.choice([-1, 1]) * log_uniform(rng, 0.7, 4)
+    elif chance(rng, 0.65):
         x += season(rng, length, period) * log_uniform(rng, 0.2, 2.5)
     if chance(rng, 0.3):
         x += decay(events(rng, length, log_uniform(rng, 0.02, 0.2)) ** 0.5, rng.uniform(0.2, 1)) * rng.uniform(1, 5)
@@ -173,6 +194,7 @@ def demand(rng: Generator, length: int) -> Series:
 def epidemic(rng: Generator, length: int) -> Series:
     """Waves that return about once a cycle, early or late, mild or severe; sometimes as a running total."""
     period = pick(rng, {52: 6, 12: 1, 365: length / 1000}) if chance(rng, 0.75) else log_uniform(rng, 20, 200)
+    period += 0.18 * (period == 52)
     phase = np.arange(length) / period + rng.random() + smooth(rng, length, period, period / 4) * rng.uniform(0, 0.09)
     wave = repeat(bumps(rng, 64, 1, 0.07, 0.3) + bumps(rng, 64, 2, 0.15, 0.4) * rng.random(), phase)
     x = wave * rng.uniform(0.5, 2.2) * (1 + smooth(rng, length, period, period / 4) * rng.uniform(0.05, 0.4))

@@ -156,7 +156,7 @@ def measure(rng: Generator, x: Series) -> Series:
     if chance(rng, 0.08):
         x = x + events(rng, length, log_uniform(rng, 1e-3, 0.02)) * spread * rng.uniform(-3, 5)
     if chance(rng, 0.06):
-        out = spells(rng, length, log_uniform(rng, 200, 2000), log_uniform(rng, 2, 60))
+        out = spells(rng, length, log_uniform(rng, 200, 2000), log_uniform(rng, 2, 150))
         x = np.where(out, x.min(), x) if chance(rng, 0.5) else x[np.maximum.accumulate(np.arange(length) * ~out)]
     if chance(rng, 0.04):
         limit = x.mean() + spread * rng.uniform(-1.2, 0)

@@ -48,7 +48,7 @@ def market(rng: Generator, length: int) -> Series:
 def bursts(rng: Generator, length: int) -> Series:
     """Rain, floods and incidents: quiet stretches, and bursts that end."""
     if chance(rng, 0.5):
-        wet = spells(rng, length, log_uniform(rng, 8, 400), log_uniform(rng, 1, 20), rng.uniform(0.4, 1))
+        wet = spells(rng, length, log_uniform(rng, 8, 800), log_uniform(rng, 1, 20), rng.uniform(0.4, 1))
         x = wet * np.exp(red(rng, length, log_uniform(rng, 0.5, 8)) * rng.uniform(0.3, 1.2))
         x = np.round(x * log_uniform(rng, 0.7, 10)) if chance(rng, 0.5) else x
         return x + np.abs(disturbance(rng, length, 50)) * log_uniform(rng, 0.01, 0.3) * chance(rng, 0.3)

@@ -1,0 +1,56 @@
+"""`symtime pretrain`: train SymTime on synthetic pairs."""
+
+import argparse
+import json
+import sys
+from typing import Any
+
+EXAMPLES = """examples:
+  symtime pretrain --recipe small --minutes 30 --output runs/small
+  symtime pretrain --init symtime-base --patches 50e6 --output runs/more
+  symtime pretrain --recipe paper --set distillation=0 --steps 1000 --output runs/no-distillation
+  torchrun --standalone --nproc-per-node 2 -m symtime_hf pretrain --minutes 60 --output runs/base
+
+Repeat a command that was interrupted, and it goes on from the last saved state. The weights go to OUTPUT/model."""
+
+
+def register(subparsers: argparse._SubParsersAction) -> None:
+    parser = subparsers.add_parser(
+        "pretrain",
+        help="pre-train a model on synthetic series and formulas",
+        description="Pre-train SymTime until the first of --minutes, --patches and --steps is reached.",
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("--output", required=True, metavar="DIR", help="a new folder, or one that holds a run to resume")
+    add("--recipe", default="base", help="base (default), small, tiny or paper")
+    add("--minutes", type=float, metavar="N", help="budget in minutes of training")
+    add("--patches", type=float, metavar="N", help="budget in patches, over all processes")
+    add("--steps", type=int, metavar="N", help="budget in optimizer steps")
+    add("--init", metavar="MODEL", help="start from these weights, such as symtime-base, and not from random ones")
+    add("--data", metavar="SOURCE", help="paper, world, dynamics, or a folder from symtime generate")
+    add("--set", action="append", default=[], type=_setting, metavar="NAME=VALUE", help="change a setting or loss")
+    add("--save-minutes", type=float, default=5, metavar="N", help="time between saved states (default: 5)")
+    add("--workers", type=int, default=0, metavar="N", help="extra processes that make batches; for GPUs (default: 0)")
+    parser.set_defaults(run=run)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, _, value = text.partition("=")
+    try:
+        return name, json.loads(value)
+    except json.JSONDecodeError:
+        return name, value
+
+
+def run(args: argparse.Namespace) -> None:
+    from symtime_hf.training.pretrain import Budget, pretrain
+    from symtime_hf.training.recipe import RECIPES
+
+    if args.recipe not in RECIPES:
+        raise ValueError(f"Unknown recipe {args.recipe!r}; choose from {', '.join(RECIPES)}.")
+    recipe = RECIPES[args.recipe].updated(**dict(args.set) | ({"data": args.data} if args.data else {}))
+    budget = Budget(args.minutes, args.patches, args.steps)
+    progress = pretrain(recipe, args.output, budget, args.init, args.save_minutes, args.workers)
+    print(f"{progress.patches:,} patches in {progress.steps:,} steps; see {args.output}/model", file=sys.stderr)

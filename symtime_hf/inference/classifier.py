@@ -1,0 +1,84 @@
+"""A scikit-learn classifier on SymTime's frozen features."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import RidgeCV
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+from transformers import PreTrainedModel
+
+from ..data.arrays import as_series
+from .embedding import embed_series
+from .loading import load_model
+
+
+class SymTimeClassifier(ClassifierMixin, BaseEstimator):
+    """Ridge regression on the embeddings of series, with no fine-tuning.
+
+    `X` is a list of series, `(time,)` or `(time, channels)`, of any lengths, or an array with one series a row.
+    The penalty and the probabilities' sharpness are chosen by leave-one-out on the training series.
+
+    Args:
+        model: `"symtime-base"`, `"symtime-small"`, a folder, a Hub id, or a loaded model.
+        device: Where to run it; a GPU if there is one.
+    """
+
+    def __init__(self, model: str | os.PathLike[str] | PreTrainedModel = "symtime-base", device: Any = None) -> None:
+        self.model = model
+        self.device = device
+
+    def fit(self, X: Iterable[Any], y: Any) -> Self:
+        series, labels = _as_cases(X), column_or_1d(y)
+        if len(series) != len(labels):
+            raise ValueError(f"There are {len(series)} series but {len(labels)} labels.")
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError(f"All the series are of one class, {self.classes_[0]}; at least two are needed.")
+        loaded = isinstance(self.model, PreTrainedModel)
+        self.model_ = self.model if loaded else load_model(self.model, self.device)
+        self.channels_ = series[0].shape[1]
+        self.scaler_ = StandardScaler()
+        features = self.scaler_.fit_transform(embed_series(self.model_, series).astype(float))
+
+        # With a scorer, RidgeCV keeps its leave-one-out predictions, which also serve to calibrate.
+        penalties = features.shape[1] * np.logspace(-3, 1, 9)
+        self.ridge_ = RidgeCV(penalties, scoring="neg_mean_squared_error", store_cv_results=True)
+        self.ridge_.fit(features, np.eye(len(self.classes_))[codes])
+        held_out = self.ridge_.cv_results_[..., np.argmin(np.abs(penalties - self.ridge_.alpha_))]
+        # Smoothed targets keep the sharpness finite when the training series are all told apart.
+        doubt = 1 / (len(codes) + 2)
+        targets = np.eye(len(self.classes_))[codes] * (1 - doubt) + doubt / len(self.classes_)
+        self.sharpness_ = minimize_scalar(
+            lambda sharpness: -(targets * log_softmax(sharpness * held_out, 1)).sum(), bounds=(0.1, 50)
+        ).x
+        return self
+
+    def predict_proba(self, X: Iterable[Any]) -> np.ndarray:
+        """(series, classes), in the order of `classes_`."""
+        check_is_fitted(self)
+        series = _as_cases(X)
+        if series[0].shape[1] != self.channels_:
+            raise ValueError(f"The series have {series[0].shape[1]} channels, but fit saw {self.channels_}.")
+        blocks = (embed_series(self.model_, series[i : i + 512]) for i in range(0, len(series), 512))
+        scores = np.concatenate([self.ridge_.predict(self.scaler_.transform(block)) for block in blocks])
+        return softmax(self.sharpness_ * scores, 1)
+
+    def predict(self, X: Iterable[Any]) -> np.ndarray:
+        best = self.predict_proba(X).argmax(1)
+        return self.classes_[best]
+
+
+def _as_cases(X: Iterable[Any]) -> list[np.ndarray]:
+    # A DataFrame iterates over its column names, but scikit-learn's users mean its rows.
+    cases = [as_series(x, f"series {i}") for i, x in enumerate(X.to_numpy() if hasattr(X, "columns") else X)]  # type: ignore[attr-defined]
+    if not cases:
+        raise ValueError("There are no series.")
+    return [x.reshape(len(x), -1) for x in cases]

@@ -1,0 +1,100 @@
+"""Anomaly scores: how much the model is surprised, and how far the series strays from the reference."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.ndimage import uniform_filter1d
+from transformers import PreTrainedModel
+
+from ..models.configuration import QUANTILE_LEVELS
+from ..models.heads import MEDIAN
+from .batching import sweep
+from .novelty import ReferenceWindows
+
+WARM_UP = 384  # steps of history that a window gives to the first step that it scores
+SURPRISE_SPANS = (1, 9, 49)
+WINDOW = 48
+_LOW, _HIGH = QUANTILE_LEVELS.index(0.05), QUANTILE_LEVELS.index(0.95)
+
+
+@dataclass
+class Detection:
+    """
+    Args:
+        scores: (time,) how unusual each step is. Normal steps score below about 1.
+        flags: (time,) whether the score is above `threshold`.
+        channel_scores: (time, channels) each channel's part in the score.
+        threshold: Set on the reference, or without one on the bulk of the series' own scores.
+    """
+
+    scores: np.ndarray
+    flags: np.ndarray
+    channel_scores: np.ndarray
+    threshold: float
+
+
+@torch.inference_mode()
+def detect_series(model: PreTrainedModel, values: np.ndarray, reference: np.ndarray | None = None) -> Detection:
+    """Score `values` (time, channels) against `reference`, or against the rest of itself."""
+    backbone = model.base_model
+    backbone.require_head("forecast")
+    normal = values if reference is None else reference
+    if normal.shape[1] != values.shape[1]:
+        raise ValueError(f"The reference has {normal.shape[1]} channels and the series {values.shape[1]}.")
+    centre = np.nanmedian(normal, 0)
+    # A channel that never moves in the reference scores 0 there in any unit, so the threshold is not affected.
+    unit = _spread(normal - centre)
+    unit = np.where(unit > 0, unit, _spread(values - centre) / 10)
+    normal, values = ((x - centre) / np.where(unit > 0, unit, 1) for x in (normal, values))
+
+    width = int(np.clip(min(len(normal) // 4, len(values)), 1, WINDOW))
+    windows = [ReferenceWindows(channel, width, trusted=reference is not None) for channel in normal.T]
+    usual = _evidence(backbone, normal, windows, own=True)
+    evidence = usual if reference is None else _evidence(backbone, values, windows, own=False)
+    # Each kind of evidence counts in units of what is still normal for it.
+    middle, high = np.quantile(usual, [0.5, 0.9], axis=0)
+    limit = high + 2 * (high - middle) + 0.05
+
+    def fuse(evidence: np.ndarray, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        channel_scores = np.log2(1 + (evidence / limit) ** 2).mean(-1) * observed
+        return np.sqrt((channel_scores**2).mean(1)), channel_scores
+
+    scores, channel_scores = fuse(evidence, ~np.isnan(values))
+    middle_score, high_score = np.quantile(fuse(usual, ~np.isnan(normal))[0], [0.5, 0.9 if reference is None else 0.99])
+    threshold = max(1.0, high_score + (high_score - middle_score) * (4 if reference is None else 1))
+    return Detection(scores, scores > threshold, channel_scores, float(threshold))
+
+
+def _spread(centred: np.ndarray) -> np.ndarray:
+    peak = np.nanmax(np.abs(centred), 0)
+    return peak * np.sqrt(np.nanmean((centred / np.where(peak > 0, peak, 1)) ** 2, 0))
+
+
+def _evidence(backbone: PreTrainedModel, values: np.ndarray, windows: list[ReferenceWindows], own: bool) -> np.ndarray:
+    """(time, channels, kinds): surprise over several spans, then the distances from the reference's windows."""
+    surprise = _surprise(backbone, values)
+    spans = [np.sqrt(uniform_filter1d(surprise**2, span, axis=0).clip(0)) for span in SURPRISE_SPANS]
+    distances = np.stack([known.distances(x, own) for known, x in zip(windows, values.T, strict=True)], 1)
+    return np.concatenate([np.stack(spans, -1), distances], -1)
+
+
+def _surprise(backbone: PreTrainedModel, values: np.ndarray) -> np.ndarray:
+    """How far each step lies from its forecast, in units of the forecast's reach on that side."""
+
+    def predict(windows: torch.Tensor) -> torch.Tensor:
+        quantiles = backbone.forecast_each_patch(windows)
+        miss = windows - quantiles[..., MEDIAN]
+        reach = (torch.where(miss > 0, quantiles[..., _HIGH], quantiles[..., _LOW]) - quantiles[..., MEDIAN]).abs()
+        return (miss.abs() / (reach + 0.05))[..., None]
+
+    def run(x: np.ndarray) -> np.ndarray:
+        size = backbone.config.context_length
+        moving = np.broadcast_to(np.nanmax(x, 0, initial=-np.inf) > np.nanmin(x, 0, initial=np.inf), x.shape)
+        return sweep(predict, x, backbone.device, size, (min(WARM_UP, size // 4), 0), moving, outputs=1)[..., 0]
+
+    surprise = run(values)
+    # The first steps have no past to be forecast from, so they are forecast backwards.
+    first = min(len(values) // 2, 128)
+    surprise[:first] = run(values[: first + WARM_UP][::-1])[::-1][:first]
+    return np.nan_to_num(surprise).clip(0, 1e4)

@@ -1,0 +1,67 @@
+"""How far each stretch of a channel lies from the stretches of a reference."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import uniform_filter1d
+
+MOST_WINDOWS = 4096  # kept of the reference, so that time grows in proportion to length
+MAIN_AXES = 4
+_BLOCK = 256
+
+
+class ReferenceWindows:
+    """The sliding windows of one channel of a reference, in its own units.
+
+    A reference that is not `trusted` holds the anomalies too, so one look-alike is not enough to be normal.
+    """
+
+    def __init__(self, reference: np.ndarray, width: int, trusted: bool) -> None:
+        windows = sliding_window_view(_bridged(reference), width)
+        # A random choice: a fixed stride could share a factor with the period, and miss whole phases.
+        self.starts = np.sort(np.random.default_rng(0).permutation(len(windows))[:MOST_WINDOWS])
+        self.windows, self.width, self.trusted = windows[self.starts], width, trusted
+        self.centre = self.windows.mean(0)
+        centred = self.windows - self.centre
+        self.minor_axes = np.linalg.eigh(centred.T @ centred)[1][:, : max(1, width - MAIN_AXES)]
+        self.roughness = np.quantile(_roughness(self.windows), 0.1)
+
+    def distances(self, values: np.ndarray, own: bool) -> np.ndarray:
+        """(time, 3): from the nearest window, from the windows' main axes, and below their usual roughness.
+
+        With `own`, the values are the reference itself, and no window may be matched with one that it overlaps.
+        """
+        windows = sliding_window_view(_bridged(values), self.width)
+        known = np.vstack([-2 * self.windows.T, (self.windows**2).sum(1)]).astype(np.float32)
+        result = np.zeros((len(windows), 3))
+        for first in range(0, len(windows), _BLOCK):
+            block = windows[first : first + _BLOCK]
+            squares = np.column_stack([block, np.ones(len(block))]).astype(np.float32) @ known
+            if own:
+                low, high = np.searchsorted(self.starts, [first - self.width, first + _BLOCK + self.width])
+                apart = np.abs(np.arange(first, first + len(block))[:, None] - self.starts[low:high])
+                squares[:, low:high][apart < self.width] = np.inf
+            if self.trusted:
+                nearest = squares.argmin(1)
+            else:  # the second nearest among eight parts of the series
+                edges = np.unique(np.linspace(0, len(self.starts), 8, endpoint=False).astype(int))
+                parts = np.minimum.reduceat(squares, edges, axis=1)
+                nearest = (squares == np.sort(parts, 1)[:, :2][:, -1:]).argmax(1)
+            result[first : first + _BLOCK] = np.column_stack(
+                [
+                    ((block - self.windows[nearest]) ** 2).mean(1),
+                    (((block - self.centre) @ self.minor_axes) ** 2).mean(1),
+                    np.log((self.roughness + 1e-3) / (_roughness(block) + 1e-3)).clip(0) ** 2 / 25,
+                ]
+            )
+        # A step gets the mean of the windows that hold it.
+        padded = np.pad(np.sqrt(result), ((self.width // 2, (self.width - 1) // 2), (0, 0)), "edge")
+        return uniform_filter1d(padded, self.width, axis=0, mode="nearest").clip(0)
+
+
+def _bridged(values: np.ndarray) -> np.ndarray:
+    time, observed = np.arange(len(values)), ~np.isnan(values)
+    return np.interp(time, time[observed], values[observed]).clip(-1e6, 1e6)
+
+
+def _roughness(windows: np.ndarray) -> np.ndarray:
+    return np.abs(np.diff(windows)).sum(1) / windows.shape[1]
