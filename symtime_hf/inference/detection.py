@@ -37,8 +37,7 @@ class Detection:
 @torch.inference_mode()
 def detect_series(model: PreTrainedModel, values: np.ndarray, reference: np.ndarray | None = None) -> Detection:
     """Score `values` (time, channels) against `reference`, or against the rest of itself."""
-    backbone = model.base_model
-    backbone.require_head("forecast")
+    backbone = model.predictor("forecast")
     normal = values if reference is None else reference
     if normal.shape[1] != values.shape[1]:
         raise ValueError(f"The reference has {normal.shape[1]} channels and the series {values.shape[1]}.")

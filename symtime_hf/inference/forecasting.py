@@ -25,8 +25,7 @@ def forecast_series(
 
     By default a series that never went below zero is not forecast to; `nonnegative` decides it for all.
     """
-    backbone = model.base_model
-    backbone.require_head("forecast")
+    backbone = model.predictor("forecast")
     contexts = [x[-model.config.context_length :] for x in series]
     quantiles, means = np.empty((len(series), horizon, len(levels))), np.empty((len(series), horizon))
     for chosen, past in batches(contexts, model.device, batch_size, extra_steps=horizon // 2):

@@ -17,8 +17,7 @@ _LOW, _HIGH = QUANTILE_LEVELS.index(0.1), QUANTILE_LEVELS.index(0.9)
 @torch.inference_mode()
 def impute_series(model: PreTrainedModel, values: np.ndarray) -> np.ndarray:
     """`values` (time, channels) with each NaN replaced by the model's median; the rest is untouched."""
-    backbone = model.base_model
-    backbone.require_head("reconstruction")
+    backbone = model.predictor("reconstruction")
     missing = np.isnan(values)
     filled, width = _fill(backbone, values)
     if values.shape[1] > 1 and missing.any():

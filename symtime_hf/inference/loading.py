@@ -1,6 +1,7 @@
 """Loading a checkpoint for inference."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -29,6 +30,8 @@ def load_model(
         settings, _ = PreTrainedConfig.get_config_dict(path, **hub_kwargs)
     except (OSError, ValueError) as error:
         raise OSError(f"{unknown} ({str(error).splitlines()[0]})") from error
+    if not settings and Path(path, "adapter_config.json").is_file():
+        raise OSError(f"{path} holds an adapter without its task; add that with model.config.save_pretrained(folder).")
     if not settings:
         raise OSError(f"{path} is not a checkpoint: it has no config.json.")
     if settings.get("model_type") != "symtime":

@@ -13,6 +13,7 @@ from .heads import MEDIAN
 from .scaling import TINY, flatten_channels, masked_mean
 from .task import SymTimeReconstructionModel, by_channel, check_labels, like_input
 
+OUTLIER = 4  # in half-widths of the 90% band
 _LOW, _HIGH = QUANTILE_LEVELS.index(0.05), QUANTILE_LEVELS.index(0.95)
 
 
@@ -64,12 +65,13 @@ class SymTimeForAnomalyDetection(SymTimeReconstructionModel):
         series, channels = flatten_channels(past_values, past_observed_mask), past_values.shape[2]
         outputs = {"output_hidden_states": output_hidden_states, "output_attentions": output_attentions}
         if self.decomposition is None:
-            quantiles, encoded = self._forecast_both_ways(series), Encoded(series)
+            (quantiles, unit), encoded = self._forecast_both_ways(series), Encoded(series)
+            # A spike returns in the forecasts of later seasons, so those are made again without it.
+            if not self.training and (odd := (series - quantiles[..., MEDIAN]).abs() > OUTLIER * unit).any():
+                again, _ = self._forecast_both_ways(series.masked_fill(odd, torch.nan))
+                quantiles = torch.where(again.isnan(), quantiles, again)
             if any(getattr(self.config, name) if value is None else value for name, value in outputs.items()):
                 encoded = self.model.forecast(series, 1, **outputs)[1]
-            # One unit for a window: a spike returns, smaller, in later forecasts, and that must not outscore it.
-            width = (quantiles[..., _HIGH] - quantiles[..., _LOW]).detach().nanmedian(1, keepdim=True).values
-            unit = width / 2 + 0.01 * moments(series)[1]
         else:
             quantiles, encoded = self.decomposition(series, self.model, **outputs)
             unit = torch.ones_like(series)
@@ -96,7 +98,8 @@ class SymTimeForAnomalyDetection(SymTimeReconstructionModel):
             return self.model.forecast_each_patch(series)
         return self.decomposition(series, self.model)[0]
 
-    def _forecast_both_ways(self, series: Tensor) -> Tensor:
+    def _forecast_both_ways(self, series: Tensor) -> tuple[Tensor, Tensor]:
+        """Each step's quantiles, and half the typical width of each row's 90% band."""
         length, size = series.shape[1], self.config.patch_length
         time = torch.arange(length, device=series.device)
         start = series.isfinite().long().argmax(1, keepdim=True)
@@ -108,4 +111,6 @@ class SymTimeForAnomalyDetection(SymTimeReconstructionModel):
         unseen = (time - (time - length) % size)[None] <= both.isfinite().long().argmax(1, keepdim=True)
         forwards, backwards = self.model.forecast_each_patch(both).masked_fill(unseen[..., None], torch.nan).chunk(2)
         backwards = backwards.gather(1, mirror[..., None].expand_as(backwards))
-        return torch.where((time >= mirror)[..., None] | backwards.isnan(), forwards, backwards)
+        quantiles = torch.where((time >= mirror)[..., None] | backwards.isnan(), forwards, backwards)
+        width = (quantiles[..., _HIGH] - quantiles[..., _LOW]).detach().nanmedian(1, keepdim=True).values
+        return quantiles, width / 2 + 0.01 * moments(series)[1]

@@ -1,0 +1,27 @@
+"""Every Python block of the README, the docs and the model cards runs, in order, in an empty folder."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+BLOCK = re.compile(r"^(?P<skip><!-- no-run -->\n)?```python\n(?P<code>.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def blocks(page):
+    """Each block's code, after as many empty lines as make a traceback point into the page."""
+    text = page.read_text(encoding="utf-8")
+    found = [match for match in BLOCK.finditer(text) if not match["skip"]]
+    return ["\n" * text.count("\n", 0, match.start("code")) + match["code"] for match in found]
+
+
+PAGES = [page for pattern in ("README.md", "docs/*.md", "model_cards/*.md") for page in sorted(ROOT.glob(pattern))]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: str(page.relative_to(ROOT)))
+def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for code in blocks(page):
+        exec(compile(code, str(page), "exec"), namespace)
