@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
-from ..models.quantiles import at_levels, mean_of
+from ..models.quantiles import at_levels, band_width, mean_of, trust
 from .batching import batches
+from .strides import choose_stride, strided_views
 
 
 @torch.inference_mode()
@@ -30,9 +31,28 @@ def forecast_series(
     quantiles, means = np.empty((len(series), horizon, len(levels))), np.empty((len(series), horizon))
     for chosen, past in batches(contexts, model.device, batch_size, extra_steps=horizon // 2):
         predicted = backbone.forecast(past, horizon)[0]
+        for row, index in enumerate(chosen):
+            # A fine-tuned model has learnt its data's own rate.
+            if len(series[index]) > model.config.context_length and not model.config.finetuning:
+                predicted[row] = _with_strided_views(backbone, series[index], predicted[row])
         bounded = [not (series[i] < 0).any() if nonnegative is None else nonnegative for i in chosen]
         predicted = torch.where(predicted.new_tensor(bounded).bool()[:, None, None], predicted.clamp_min(0), predicted)
         quantiles[chosen], means[chosen] = at_levels(predicted, levels).cpu(), mean_of(predicted).cpu()
         if progress:
             progress(len(chosen))
     return quantiles, means
+
+
+def _with_strided_views(backbone: PreTrainedModel, series: np.ndarray, direct: torch.Tensor) -> torch.Tensor:
+    """Blend `direct` (horizon, levels) with a forecast that sees a long period, if the series has one."""
+    stride = choose_stride(series)
+    if stride == 1:
+        return direct
+    views = strided_views(series, stride, backbone.config.context_length)[: len(direct)]
+    if np.isnan(views).all(1).any():
+        return direct
+    ahead = direct.new_empty(len(views), -(-len(direct) // stride), direct.shape[1])
+    for chosen, past in batches(list(views), direct.device):
+        ahead[chosen] = backbone.forecast(past, ahead.shape[1])[0]
+    strided = ahead.transpose(0, 1).flatten(0, 1)[: len(direct)]
+    return torch.lerp(direct, strided, trust(band_width(strided), band_width(direct))[:, None])

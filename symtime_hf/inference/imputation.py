@@ -4,14 +4,13 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
-from ..models.configuration import QUANTILE_LEVELS
 from ..models.heads import MEDIAN
+from ..models.quantiles import band_width, trust
 from .batching import sweep
 
 MARGIN = 256  # steps that a window keeps in sight on each side of those it fills
 COARSENING = 8
 NEIGHBOURS = 8  # other channels that may help each one
-_LOW, _HIGH = QUANTILE_LEVELS.index(0.1), QUANTILE_LEVELS.index(0.9)
 
 
 @torch.inference_mode()
@@ -31,7 +30,7 @@ def _fill(backbone: PreTrainedModel, values: np.ndarray) -> tuple[np.ndarray, np
 
     def predict(windows: torch.Tensor) -> torch.Tensor:
         quantiles = backbone.reconstruct(windows)[0]
-        return torch.stack([quantiles[..., MEDIAN], quantiles[..., _HIGH] - quantiles[..., _LOW]], -1)
+        return torch.stack([quantiles[..., MEDIAN], band_width(quantiles)], -1)
 
     missing, size = np.isnan(values), backbone.config.context_length
     guided = _outline_long_gaps(backbone, values)
@@ -69,9 +68,8 @@ def _borrow(backbone: PreTrainedModel, values: np.ndarray, filled: np.ndarray, w
             explained[:, gapped] = _explain(scaled, missing, gapped) * unit[gapped]
     helped = explained.any(0)
     rest, rest_width = _fill(backbone, (values - explained)[:, helped])
-    with np.errstate(all="ignore"):
-        trust = np.nan_to_num(1 / (1 + (rest_width / width[:, helped]) ** 4))
-    filled[:, helped] += trust * (rest + explained[:, helped] - filled[:, helped])
+    weight = trust(torch.from_numpy(rest_width), torch.from_numpy(width[:, helped])).numpy()
+    filled[:, helped] += weight * (rest + explained[:, helped] - filled[:, helped])
     return filled
 
 

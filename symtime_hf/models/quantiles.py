@@ -40,3 +40,13 @@ def at_levels(quantiles: Tensor, levels: Sequence[float]) -> Tensor:
 def mean_of(quantiles: Tensor) -> Tensor:
     """The distribution's mean: the integral of its quantile function, tails included."""
     return _blend(quantiles, [_MEAN_WEIGHTS])[..., 0]
+
+
+def band_width(quantiles: Tensor) -> Tensor:
+    """The width of the 80% band."""
+    return quantiles[..., QUANTILE_LEVELS.index(0.9)] - quantiles[..., QUANTILE_LEVELS.index(0.1)]
+
+
+def trust(width: Tensor, other_width: Tensor) -> Tensor:
+    """The weight of one prediction in a blend with another: the narrower band counts for much more."""
+    return (1 / (1 + (width / other_width) ** 4)).nan_to_num()

@@ -87,6 +87,7 @@ class Batches(Dataset):
         self.recipe, self.config, self.rank, self.world_size = recipe, config, rank, world_size
         self.collate = PairCollator(config, tokenizer)
         self.folder = s2.S2Folder(recipe.data) if Path(recipe.data).is_dir() else None
+        self._source(recipe.pair_length)  # refuses an unknown preset before the run starts
 
     def __getitem__(self, step: int) -> dict[str, Any]:
         recipe, total = self.recipe, self.recipe.batch_patches

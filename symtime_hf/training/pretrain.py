@@ -20,7 +20,7 @@ from ..models.precision import fast_dtype
 from .batches import Batches, count_patches
 from .optimizers import learning_rate, make_optimizers
 from .recipe import Recipe
-from .state import Progress, load_state, release, save_state
+from .state import Progress, earlier_runs, load_state, release, save_state
 
 
 @dataclass(frozen=True)
@@ -89,15 +89,18 @@ def pretrain(
     processes that make batches, which a GPU needs to stay busy.
     """
     output = Path(output)
+    # Weights that carry on must not meet the pairs of their earlier runs again.
+    while recipe.seed in [run["recipe"]["seed"] for run in earlier_runs(init)]:
+        recipe = recipe.updated(seed=recipe.seed + 1)
     accelerator = make_accelerator(output)
     model, tokenizer = build(recipe, init)
     model.to(accelerator.device).train()
     optimizers = make_optimizers(model, recipe)
     progress = load_state(output, model, optimizers, recipe)
+    batches = Batches(recipe, model.config, tokenizer, accelerator.process_index, accelerator.num_processes)
     network = accelerator.prepare(model)
     accelerator.init_trackers("logs")
 
-    batches = Batches(recipe, model.config, tokenizer, accelerator.process_index, accelerator.num_processes)
     loader = DataLoader(batches, batch_size=None, sampler=count(progress.steps), num_workers=workers)
     bar = tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}{postfix}", disable=not accelerator.is_main_process)
     saved_at, clock = progress.seconds, time.perf_counter()

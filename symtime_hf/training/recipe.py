@@ -51,6 +51,9 @@ class Recipe:
         for kind, value, allowed in [*choices, *(("loss", name, LOSS_NAMES) for name in self.loss_weights)]:
             if value not in allowed:
                 raise ValueError(f"Unknown {kind} {value!r}; choose from {', '.join(allowed)}.")
+        for name, weight in self.loss_weights.items():
+            if not (isinstance(weight, int | float) and weight >= 0):
+                raise ValueError(f"The weight of {name} must be a number from 0 up, not {weight!r}.")
         if not any(self.loss_weights.values()):
             raise ValueError("Every loss is switched off; give at least one a weight.")
         for name in ("batch_patches", "batch_pairs", "pair_length", "learning_rate", "warmup_steps", "decay_share"):
