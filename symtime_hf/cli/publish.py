@@ -41,5 +41,5 @@ def run(args: argparse.Namespace) -> None:
         # A bundled folder goes as it is, with its symbol encoder. A user's may hold anything, so only its model goes.
         whole = locate(name) != name
         save = partial(shutil.copytree, locate(name), dirs_exist_ok=True) if whole else model.save_pretrained
-        commit = push(model, f"{args.account}/{Path(name).resolve().name}", save, private=args.private)
-        options.note(f"published {name} as {commit.repo_url}")
+        if commit := push(model, f"{args.account}/{Path(name).resolve().name}", save, private=args.private):
+            options.note(f"published {name} as {commit.repo_url}")

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from symtime_hf.data.columns import Names, is_time_name, listing
+from symtime_hf.data.columns import is_time_name, listing
 from symtime_hf.data.panel import Panel, TableOptions, to_panel
 
 EVERY = slice(None)
@@ -70,7 +70,7 @@ def open_source(
     return Source.of(panel.series, panel)
 
 
-def _open_rows(data: Any, target: Names | None, exclude: Sequence[Any]) -> Source | None:
+def _open_rows(data: Any, target: Any, exclude: Sequence[Any]) -> Source | None:
     """None unless `data` is a `Dataset` of lists without times, whose steps need no sorting and no gaps put in."""
     if type(data).__name__ != "Dataset" or not hasattr(data, "with_format") or not len(data):
         return None

@@ -100,7 +100,7 @@ class Windows:
                 def known(a: np.ndarray, b: np.ndarray, totals: np.ndarray = totals, start: int = start) -> np.ndarray:
                     return totals[b - start] - totals[(a - start).clip(0)]
 
-                usable = self._usable(known, some, first).T
+                usable: Any = self._usable(known, some, first).T
                 usable = usable if self.by_channel else usable.any(axis=0, keepdims=True)
                 channel, edges = np.nonzero(np.diff(usable, prepend=False, append=False))
                 runs.append(np.stack([np.full_like(channel[::2], series), channel[::2], some[edges[::2]]], axis=1))

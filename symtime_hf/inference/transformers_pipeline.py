@@ -6,13 +6,13 @@ from typing import Any
 from transformers import AutoModelForTimeSeriesPrediction
 from transformers.pipelines import PIPELINE_REGISTRY, Pipeline
 
-from symtime_hf.models import locate
+from symtime_hf.models.configuration import locate
 
 
 class ForecastingPipeline(Pipeline):
     """`pipe(data, horizon=24)` takes and returns what `SymTimePipeline.forecast` does."""
 
-    _load_processor = _load_image_processor = _load_feature_extractor = _load_tokenizer = False
+    _load_processor = _load_image_processor = _load_feature_extractor = _load_tokenizer = False  # type: ignore[assignment]
 
     def __call__(self, inputs: Any, horizon: int | None = None, **options: Any) -> Any:  # type: ignore[override]
         # Wrapped, as `Pipeline` would take a list of numbers for as many series.

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from torch import nn
 from transformers import PreTrainedModel, initialization
@@ -23,8 +23,8 @@ class SymTimePreTrainedModel(PreTrainedModel):
     supports_gradient_checkpointing = True
     accepts_loss_kwargs = False  # losses are means already; Trainer must not scale them again
     _supports_sdpa = True
-    _no_split_modules: ClassVar[list[str]] = ["SymTimeLayer"]
-    _keys_to_ignore_on_load_unexpected: ClassVar[list[str]] = [
+    _no_split_modules = ["SymTimeLayer"]  # noqa: RUF012
+    _keys_to_ignore_on_load_unexpected = [  # noqa: RUF012
         r"^symbols\.",
         r"^contrast\.",
         r"^patch_head\.",
@@ -47,9 +47,8 @@ class SymTimePreTrainedModel(PreTrainedModel):
         name, with_report = os.fspath(pretrained_model_name_or_path or ""), kwargs.pop("output_loading_info", False)
         adapter = find_adapter(locate(name), kwargs) if name else None
         path, kwargs = (locate(adapter.base), adapter.for_base(kwargs)) if adapter else (locate(name) or None, kwargs)
-        model, report = super().from_pretrained(path, *args, output_loading_info=True, **kwargs)
-        if adapter:
-            model, report = adapter.merge(model, report)
+        loaded: Any = super().from_pretrained(path, *args, output_loading_info=True, **kwargs)
+        model, report = adapter.merge(*loaded) if adapter else loaded
         # Cards and adapters record this name, and a bundled checkpoint's folder means nothing on another machine.
         model.name_or_path = model.config.name_or_path = Path(name).name if Path(name).parent == CHECKPOINTS else name
         model.finish_loading(report)
@@ -69,10 +68,11 @@ class SymTimePreTrainedModel(PreTrainedModel):
 
     def predictor(self, head: str) -> Any:
         """The module to predict with in the role of a pre-trained `head`. It must have been trained."""
-        self.base_model.require_head(head)
-        return self.base_model
+        backbone: Any = self.base_model
+        backbone.require_head(head)
+        return backbone
 
-    def push_to_hub(self, repo_id: str, *, max_shard_size: int | str = "50GB", **options: Any) -> Any:
+    def push_to_hub(self, repo_id: str, *, max_shard_size: int | str = "50GB", **options: Any) -> Any:  # type: ignore[override]
         """Upload the model with a card that describes it, in one commit. See `hub.push` for the options."""
         return push(
             self, repo_id, lambda folder: self.save_pretrained(folder, max_shard_size=max_shard_size), **options

@@ -43,9 +43,9 @@ class SymTimeForClassification(SymTimeTaskModel):
 
     def __init__(self, config: SymTimeConfig) -> None:
         super().__init__(config)
-        if config.num_labels < 2:
-            raise ValueError(f"num_labels must be at least 2, not {config.num_labels}.")
-        self.classifier = nn.Linear(config.num_input_channels * (2 * config.hidden_size + 2), config.num_labels)
+        if (classes := config.num_labels or 0) < 2:
+            raise ValueError(f"num_labels must be at least 2, not {classes}.")
+        self.classifier = nn.Linear(config.num_input_channels * (2 * config.hidden_size + 2), classes)
         self.classifier.initial_gain = 0.05  # type: ignore[assignment]
         self.post_init()
 

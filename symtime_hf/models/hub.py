@@ -11,6 +11,7 @@ from typing import Any
 
 from huggingface_hub import CardData, CommitInfo, EvalResult, HfApi, ModelCard, ModelCardData
 from huggingface_hub.errors import HfHubHTTPError, HTTPError, RemoteEntryNotFoundError
+from torch import distributed
 
 from .configuration import BUNDLED
 
@@ -111,6 +112,8 @@ def make_card(model: Any, source: str, earlier: ModelCard | None = None, tags: S
 def write_card(
     model: Any, folder: str | os.PathLike[str], repo_id: str | None = None, tags: Sequence[str] = ()
 ) -> None:
+    if not is_first_process():
+        return
     path, source = Path(folder, "README.md"), repo_id or Path(folder).resolve().name
     make_card(model, source, ModelCard.load(path) if path.is_file() else None, tags).save(path)
 
@@ -127,11 +130,14 @@ def push(
     commit_message: str | None = None,
     commit_description: str | None = None,
     create_pr: bool = False,
-) -> CommitInfo:
+) -> CommitInfo | None:
     """Upload what `save` writes to a folder, with a card, as one commit: a broken upload changes nothing.
 
     The options are those of `PreTrainedModel.push_to_hub`. A card that `save` writes is used as it is.
+    Of several launched processes, the first pushes.
     """
+    if not is_first_process():
+        return None
     api = HfApi(token=token)
     with tempfile.TemporaryDirectory() as folder:
         save(folder)
@@ -157,6 +163,11 @@ def push(
             refused = isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403)
             remedy = "log in with a token that may write there (hf auth login)" if refused else "push again"
             raise OSError(f"No files reached {repo_id}; {remedy}. Cause: {' '.join(str(error).split())}") from error
+
+
+def is_first_process() -> bool:
+    """Among launched processes, only there does `save_pretrained` write weights."""
+    return not distributed.is_initialized() or distributed.get_rank() == 0
 
 
 def _plain(value: Any) -> str:

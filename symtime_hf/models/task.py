@@ -44,8 +44,8 @@ class SymTimeTaskModel(SymTimePreTrainedModel):
     @property
     def base_name(self) -> str:
         """What this model was loaded from, for a public card: a local folder's name without the way to it."""
-        path = Path(self.name_or_path)
-        return path.name if path.exists() or path.is_absolute() else self.name_or_path
+        path = Path(name := self.name_or_path or "")
+        return path.name if path.exists() or path.is_absolute() else name
 
     def post_init(self) -> None:
         super().post_init()

@@ -17,8 +17,9 @@ from ..data.collators import WindowCollator
 from ..data.panel import TableOptions
 from ..data.windows import AnomalyWindows, ForecastWindows, ImputationWindows, LabelledSeries, check_steps
 from ..evaluation import metrics
-from ..models.configuration import DECOMPOSITION_CONTEXT
+from ..models.configuration import SymTimeConfig
 from ..models.copying import convert, quietly
+from ..models.hub import is_first_process
 from ..models.precision import fast_dtype
 from .budget import Budget
 
@@ -29,19 +30,14 @@ TASKS = {
     "detect": models.SymTimeForAnomalyDetection,
 }
 MODEL_SETTINGS = (
-    "head",
-    "loss",
-    "context_length",
-    "num_hidden_layers",
-    "patch_stride",
-    "pre_interpolation",
-    "freeze_encoder",
+    *("head", "loss", "context_length", "num_hidden_layers"),
+    *("patch_stride", "pre_interpolation", "freeze_encoder"),
 )
 WINDOW = 512  # steps of an example for imputation and anomalies
-TRAINING_ORIGINS = 32
+TRAINING_ORIGINS, TRAINING_TARGETS = 32, 4096  # the most forecasts, and forecast steps, that one example teaches
 PASSES, FEWEST_STEPS = 30, 100  # without `steps`, a run ends after this many passes over the data
 VALIDATION_EXAMPLES = 60  # for each minute of the budget
-PROBE_EXAMPLES = 4096
+FEWEST_PROBED, MOST_PROBED, PROBE_SHARE = 256, 4096, 0.25  # series that start a classifier, and their share of the time
 
 
 @dataclass(frozen=True)
@@ -109,11 +105,12 @@ def finetune(
     tuned = convert(model, TASKS[task], **settings, **more)
     collate = WindowCollator(aligned=task in ("impute", "detect"))
     if task == "classify" and not _knows_classes(model, tuned):
-        _fit_classifier(tuned, DataLoader(_spread(train, PROBE_EXAMPLES), plan.batch_size, collate_fn=collate))
+        batches = DataLoader(_spread(train, MOST_PROBED), plan.batch_size, shuffle=True, collate_fn=collate)
+        _fit_classifier(tuned, batches, started + PROBE_SHARE * 60 * plan.minutes)
     held_out = _spread(held_out, max(4 * plan.batch_size, int(VALIDATION_EXAMPLES * plan.minutes)))
 
     was_trained = tuned.head_name in (tuned.config.trained_heads or ())
-    heads, record = tuned.config.trained_heads, model.config.finetuning
+    heads = tuned.config.trained_heads
     rate = plan.learning_rate or _learning_rate(tuned, was_trained)
     budget = _train(tuned, train, held_out, collate, plan, rate, started + 60 * plan.minutes, progress)
     if budget.best_step == 0:
@@ -125,7 +122,7 @@ def finetune(
         for m in (budget.before, budget.best)
     )
     tuned.config.finetuning = {
-        "base_model": tuned.base_name or (record or {}).get("base_model"),
+        "base_model": tuned.base_name,
         "dataset": plan.dataset,
         "settings": {
             "steps": budget.best_step,
@@ -136,7 +133,7 @@ def finetune(
         "before": before,
         "results": after,
     }
-    if not torch.distributed.is_initialized() or torch.distributed.get_rank() == 0:
+    if is_first_process():
         change = ", ".join(f"{name} {before[name]:.4g} -> {after[name]:.4g}" for name in before)
         outcome = (
             f"kept step {budget.best_step:,}" if budget.best_step else "tuning did not help: kept the starting weights"
@@ -153,17 +150,15 @@ def _examples(
         cases = LabelledSeries(data, **options)
         return cases, cases.settings
     paper = settings.get("head", config.head) == "decomposition"
-    inherited = (
-        config.context_length if config.head == "decomposition" else min(config.context_length, DECOMPOSITION_CONTEXT)
-    )
-    context = settings.get("context_length", inherited if paper else config.context_length)
+    context = SymTimeConfig.from_dict(config.to_dict(), **settings).context_length
     if task == "forecast":
         horizon = config.prediction_length if horizon is None else horizon
         if horizon is None:
             raise ValueError("set `horizon`, the number of steps to forecast")
         check_steps(horizon=horizon)
         windows = ForecastWindows(data, context, horizon, by_channel=True, **options)
-        return windows, {"prediction_length": int(horizon), "training_origins": TRAINING_ORIGINS}
+        origins = int(np.clip(TRAINING_TARGETS // horizon, 1, TRAINING_ORIGINS))
+        return windows, {"prediction_length": int(horizon), "training_origins": origins}
     kind = ImputationWindows if task == "impute" else AnomalyWindows
     pieces = kind(data, context if paper else min(context, WINDOW), by_channel=True, **options)
     # A series that fits in one window would give one example; shorter windows give many.
@@ -177,15 +172,16 @@ def _knows_classes(model: Any, tuned: Any) -> bool:
 
 
 @torch.no_grad()
-def _fit_classifier(model: Any, batches: DataLoader) -> None:
+def _fit_classifier(model: Any, batches: DataLoader, deadline: float) -> None:
     """Start the head as a logistic regression on the frozen encoder; a random head's gradients would damage it."""
     from sklearn.linear_model import LogisticRegression
 
-    device, dtype = model.device, fast_dtype(model.device)
+    device, dtype, pairs = model.device, fast_dtype(model.device), []
     with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
-        pairs = [
-            (model.features(batch["past_values"].to(device))[0].float().cpu(), batch["labels"]) for batch in batches
-        ]
+        for batch in batches:
+            pairs.append((model.features(batch["past_values"].to(device))[0].float().cpu(), batch["labels"]))
+            if time.monotonic() > deadline and sum(len(labels) for _, labels in pairs) >= FEWEST_PROBED:
+                break
     features, labels = (torch.cat(parts) for parts in zip(*pairs, strict=True))
     centre, unit = features.mean(0), features.std(0) + 0.2 * features.std(0).mean() + 1e-6
     fit = LogisticRegression(max_iter=300, tol=1e-3).fit(((features - centre) / unit).numpy(), labels.numpy())

@@ -53,7 +53,7 @@ def add_lora(model: Any, rank: int = 8, **options: Any) -> Any:
             if kwargs.get("is_main_process", True):
                 model.config.save_pretrained(Path(save_directory))
 
-    defaults = {
+    defaults: dict[str, Any] = {
         "lora_alpha": 2 * rank,
         "target_modules": r"model\.encoder\.layers\.\d+\.(qkv|out|up|down)",
         "modules_to_save": [name for name, _ in model.named_children() if name != "model"],

@@ -60,11 +60,10 @@ def test_the_starting_weights_are_kept_where_tuning_does_harm(pipe, waves, capsy
     assert_close(tuned.model.base_model.state_dict(), pipe.model.state_dict(), atol=0, rtol=0)
 
 
-def test_the_held_out_steps_choose_the_weights_but_train_none(pipe, waves, monkeypatch):
-    seen = []
-    monkeypatch.setattr(module, "_train", lambda _, train, held_out, *__: seen.extend([train, held_out]) or 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        pipe.finetune(np.arange(400.0), 6, validation=0.25)
+def test_the_held_out_steps_choose_the_weights_but_train_none(pipe, monkeypatch):
+    seen, train = [], module._train
+    monkeypatch.setattr(module, "_train", lambda model, *rest: seen.extend(rest[:2]) or train(model, *rest))
+    pipe.finetune(np.arange(400.0), 6, validation=0.25, steps=1)
     assert max(example["labels"].max() for example in seen[0]) == 299
     assert min(example["labels"].min() for example in seen[1]) == 300
 
