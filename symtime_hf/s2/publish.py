@@ -72,7 +72,7 @@ def write_folder(
     total = sum(manifest.pairs.values())
     done = total - sum(map(len, missing.values()))
     try:
-        _write_description(folder, manifest)
+        _write_description(folder, manifest, generator)
         with tqdm(total=total, initial=done, unit="pair", disable=not progress) as bar:
             for count in _write_shards(generator, missing, workers):
                 bar.update(count)
@@ -115,11 +115,15 @@ def _whole_file(path: Path) -> Iterator[BinaryIO]:
     unfinished.replace(path)
 
 
-def _write_description(folder: Path, manifest: Manifest) -> None:
+def _write_description(folder: Path, manifest: Manifest, generator: S2Generator) -> None:
     """These come before the shards: the card's row counts make `load_dataset` refuse an unfinished folder."""
     preset, package = manifest.settings["preset"], files(__package__)
     data_files = [{"split": split, "path": manifest.shard_name(split, "*")} for split in manifest.pairs]
-    splits = [{"name": split, "num_examples": size} for split, size in manifest.pairs.items()]
+    sample = next(tables(generator, range(6)))  # `datasets` wants a size in bytes, but checks only the rows.
+    splits = [
+        {"name": split, "num_bytes": size * sample.nbytes // len(sample), "num_examples": size}
+        for split, size in manifest.pairs.items()
+    ]
     metadata = DatasetCardData(
         pretty_name=f"S² series-symbol pairs ({preset})",
         task_categories=["time-series-forecasting"],
