@@ -10,10 +10,12 @@ from transformers.utils import ModelOutput, can_return_tuple
 from .backbone import SymTimeModelOutput
 from .configuration import SymTimeConfig
 from .losses import IGNORED, Total
-from .scaling import masked_mean, squash
+from .scaling import squash
 from .task import SymTimeTaskModel, check_labels
 
 MAX_STEPS = 16_384  # the whole series is one window, and attention grows with its square
+NUM_COSINES = 5
+SIZE_GAIN = 16  # two numbers must be heard among a channel's thousands
 
 
 @dataclass
@@ -32,7 +34,7 @@ class SymTimeForClassificationOutput(ModelOutput):
 
 
 class SymTimeForClassification(SymTimeTaskModel):
-    """A linear head on each channel's [CLS] state, mean patch state, level and spread. Series may differ in length.
+    """A linear head on each channel's [CLS] state, pooled patch states, level and spread. Series may differ in length.
 
     Example:
         >>> model = SymTimeForClassification.from_pretrained("symtime-base", num_labels=4, num_input_channels=3)
@@ -45,7 +47,7 @@ class SymTimeForClassification(SymTimeTaskModel):
         super().__init__(config)
         if (classes := config.num_labels or 0) < 2:
             raise ValueError(f"num_labels must be at least 2, not {classes}.")
-        self.classifier = nn.Linear(config.num_input_channels * (2 * config.hidden_size + 2), classes)
+        self.classifier = nn.Linear(config.num_input_channels * ((1 + NUM_COSINES) * config.hidden_size + 2), classes)
         self.classifier.initial_gain = 0.05  # type: ignore[assignment]
         self.post_init()
 
@@ -78,7 +80,7 @@ class SymTimeForClassification(SymTimeTaskModel):
     def features(
         self, past_values: Tensor, past_observed_mask: Tensor | None = None, *outputs: bool | None
     ) -> tuple[Tensor, SymTimeModelOutput]:
-        """What the head reads, (batch, features), and the backbone's output."""
+        """What the head reads, (batch, features), with the levels and spreads last; and the backbone's output."""
         if past_values.ndim == 3 and (channels := past_values.shape[2]) != self.config.num_input_channels:
             raise ValueError(
                 f"The series have {channels} channels, and num_input_channels is {self.config.num_input_channels}."
@@ -86,9 +88,12 @@ class SymTimeForClassification(SymTimeTaskModel):
         if past_values.ndim == 3 and past_values.shape[1] > MAX_STEPS:
             raise ValueError(f"A series to classify has {MAX_STEPS:,} steps at most; cut or resample it.")
         encoded = self.model(past_values, past_observed_mask, *outputs, patch_stride=self.config.patch_stride)
-        states = encoded.last_hidden_state
-        pooled = masked_mean(states.float(), encoded.patch_mask[..., None].float(), 2)[:, :, 0]
+        states, present = encoded.last_hidden_state, encoded.patch_mask.float()
+        share = present / present.sum(-1, keepdim=True).clamp_min(1)
+        # A cosine transform along the patches keeps what came when, at one size for any length.
+        turns = torch.pi * torch.arange(NUM_COSINES, device=states.device)[:, None]
+        pooled = ((turns * (share.cumsum(-1) - share / 2)[:, :, None]).cos() * share[:, :, None]) @ states.float()
         # Instance normalisation hides level and spread from the encoder, and classes often differ in just those.
-        size = squash(torch.cat([encoded.loc, (encoded.scale + 1e-6).log()], 1).nan_to_num()).transpose(1, 2)
-        features = torch.cat([encoded.pooler_output.float(), pooled, size.float()], -1)
-        return features.flatten(1).to(states.dtype), encoded
+        size = SIZE_GAIN * squash(torch.cat([encoded.loc, (encoded.scale + 1e-6).log()], 1).nan_to_num())
+        features = [part.flatten(1).to(states.dtype) for part in (encoded.pooler_output, pooled, size)]
+        return torch.cat(features, 1), encoded

@@ -17,6 +17,7 @@ from ..data.collators import WindowCollator
 from ..data.panel import TableOptions
 from ..data.windows import AnomalyWindows, ForecastWindows, ImputationWindows, LabelledSeries, check_steps
 from ..evaluation import metrics
+from ..models.classification import SIZE_GAIN
 from ..models.configuration import SymTimeConfig
 from ..models.copying import convert, quietly
 from ..models.hub import is_first_process
@@ -183,7 +184,9 @@ def _fit_classifier(model: Any, batches: DataLoader, deadline: float) -> None:
             if time.monotonic() > deadline and sum(len(labels) for _, labels in pairs) >= FEWEST_PROBED:
                 break
     features, labels = (torch.cat(parts) for parts in zip(*pairs, strict=True))
-    centre, unit = features.mean(0), features.std(0) + 0.2 * features.std(0).mean() + 1e-6
+    centre, unit = features.mean(0), features.std(0) + 0.2 * features.std(0).median() + 1e-6
+    sizes = slice(-2 * model.config.num_input_channels, None)
+    unit[sizes] = features[:, sizes].std(0) / SIZE_GAIN + 0.02  # they keep their gain
     fit = LogisticRegression(max_iter=300, tol=1e-3).fit(((features - centre) / unit).numpy(), labels.numpy())
     weight, bias = torch.zeros_like(model.classifier.weight, device="cpu"), torch.zeros(model.config.num_labels)
     rows = fit.classes_[-len(fit.coef_) :]  # for two classes there is one row, the second's
@@ -194,7 +197,7 @@ def _fit_classifier(model: Any, batches: DataLoader, deadline: float) -> None:
 
 def _learning_rate(model: Any, was_trained: bool) -> float:
     """A head that already works needs only small steps."""
-    return 1e-4 if was_trained and not model.config.freeze_encoder else 3e-4
+    return 2e-4 if was_trained and not model.config.freeze_encoder else 3e-4
 
 
 def _train(
