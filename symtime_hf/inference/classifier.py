@@ -5,22 +5,28 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
+import torch
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import RidgeCV
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 from transformers import PreTrainedModel
 
 from ..data.arrays import as_series
-from .embedding import embed_series
+from ..models.scaling import resample
+from .embedding import OUTLINE_LENGTH, OUTLINE_PARTS, map_channels, outline, size
+from .kernels import RandomKernels
 from .loading import load_model
+
+# Each kind of feature's share of the total variance: random kernels, SymTime's outline, and size.
+SHARES = (1.0, 0.25, 0.03)
+LONGEST = 512  # steps that the kernels read; longer series are averaged down
 
 
 class SymTimeClassifier(ClassifierMixin, BaseEstimator):
-    """Ridge regression on the embeddings of series, with no fine-tuning.
+    """Ridge regression on SymTime's frozen features and on random convolutions, with no fine-tuning.
 
     `X` is a list of series, `(time,)` or `(time, channels)`, of any lengths, or an array with one series a row.
     The penalty and the probabilities' sharpness are chosen by leave-one-out on the training series.
@@ -45,11 +51,17 @@ class SymTimeClassifier(ClassifierMixin, BaseEstimator):
         loaded = isinstance(self.model, PreTrainedModel)
         self.model_ = self.model if loaded else load_model(self.model, self.device)
         self.channels_ = series[0].shape[1]
-        self.scaler_ = StandardScaler()
-        features = self.scaler_.fit_transform(embed_series(self.model_, series).astype(float))
+        self.length_ = min(LONGEST, int(np.median([len(x) for x in series])))
+        self.kernels_ = RandomKernels(self._resampled(series))
+        blocks = self._describe(series)
+        self.centre_ = np.hstack([block.mean(0) for block in blocks])
+        # Standardised, with a floor so that a nearly constant feature does not become loud noise.
+        spreads = [(block.std(0) + 0.05 * block.std(0).mean() + 1e-6) * block.shape[1] ** 0.5 for block in blocks]
+        self.weights_ = np.hstack([share**0.5 / spread for share, spread in zip(SHARES, spreads, strict=True)])
+        features = self._standardised(blocks)
 
         # With a scorer, RidgeCV keeps its leave-one-out predictions, which also serve to calibrate.
-        penalties = features.shape[1] * np.logspace(-3, 1, 9)
+        penalties = np.logspace(-3, 1, 9)
         self.ridge_ = RidgeCV(penalties, scoring="neg_mean_squared_error", store_cv_results=True)
         self.ridge_.fit(features, np.eye(len(self.classes_))[codes])
         held_out = self.ridge_.cv_results_[..., np.argmin(np.abs(penalties - self.ridge_.alpha_))]
@@ -65,15 +77,34 @@ class SymTimeClassifier(ClassifierMixin, BaseEstimator):
         """(series, classes), in the order of `classes_`."""
         check_is_fitted(self)
         series = _as_cases(X)
-        if series[0].shape[1] != self.channels_:
-            raise ValueError(f"The series have {series[0].shape[1]} channels, but fit saw {self.channels_}.")
-        blocks = (embed_series(self.model_, series[i : i + 512]) for i in range(0, len(series), 512))
-        scores = np.concatenate([self.ridge_.predict(self.scaler_.transform(block)) for block in blocks])
+        if other := {x.shape[1] for x in series} - {self.channels_}:
+            raise ValueError(f"A series has {other.pop()} channels, but fit saw {self.channels_}.")
+        parts = (self._standardised(self._describe(series[i : i + 512])) for i in range(0, len(series), 512))
+        scores = np.concatenate([self.ridge_.predict(part) for part in parts])
         return softmax(self.sharpness_ * scores, 1)
 
     def predict(self, X: Iterable[Any]) -> np.ndarray:
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
+
+    def _resampled(self, series: list[np.ndarray]) -> np.ndarray:
+        return map_channels(lambda rows: resample(rows, self.length_), series, torch.device("cpu"))
+
+    def _describe(self, series: list[np.ndarray]) -> list[np.ndarray]:
+        model = self.model_
+        # The more channels, the coarser each one's outline, so that the network's work stays about the same.
+        shortest = OUTLINE_PARTS * model.config.patch_length
+        length = shortest * max(1, min(OUTLINE_LENGTH, 2 * OUTLINE_LENGTH // self.channels_) // shortest)
+        blocks = [
+            self.kernels_(self._resampled(series)),
+            map_channels(lambda rows: outline(model, rows, length), series, model.device),
+            map_channels(size, series, model.device),
+        ]
+        return [block.reshape(len(series), -1) for block in blocks]
+
+    def _standardised(self, blocks: list[np.ndarray]) -> np.ndarray:
+        # One feature far outside its training range must not outvote the rest.
+        return ((np.hstack(blocks, dtype=float) - self.centre_) * self.weights_).clip(-1, 1)
 
 
 def _as_cases(X: Iterable[Any]) -> list[np.ndarray]:

@@ -15,6 +15,10 @@ from .novelty import ReferenceWindows
 WARM_UP = 384  # steps of history that a window gives to the first step that it scores
 SURPRISE_SPANS = (1, 9, 49)
 WINDOW = 48
+# For each kind of evidence, in the order of `_evidence`. All were chosen on synthetic series.
+WEIGHTS = (1, 0.5, 0.5, 2, 1.5, 1)
+LEAST_LIMITS = (1.5, 1, 0.8, 0.05, 0.05, 0.1)
+LEAST_THRESHOLD = 1.3
 _LOW, _HIGH = QUANTILE_LEVELS.index(0.05), QUANTILE_LEVELS.index(0.95)
 
 
@@ -52,16 +56,19 @@ def detect_series(model: PreTrainedModel, values: np.ndarray, reference: np.ndar
     usual = _evidence(backbone, normal, windows, own=True)
     evidence = usual if reference is None else _evidence(backbone, values, windows, own=False)
     # Each kind of evidence counts in units of what is still normal for it.
-    middle, high = np.quantile(usual, [0.5, 0.9], axis=0)
-    limit = high + 2 * (high - middle) + 0.05
+    middle, high = np.quantile(usual, [0.5, 0.75], axis=0)
+    limit = np.maximum(high + 4 * (high - middle), LEAST_LIMITS)
 
     def fuse(evidence: np.ndarray, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        channel_scores = np.log2(1 + (evidence / limit) ** 2).mean(-1) * observed
+        votes = np.log2(1 + (evidence / limit) ** 2)
+        channel_scores = np.average(votes**1.5, -1, WEIGHTS) ** (1 / 1.5) * observed
         return np.sqrt((channel_scores**2).mean(1)), channel_scores
 
     scores, channel_scores = fuse(evidence, ~np.isnan(values))
-    middle_score, high_score = np.quantile(fuse(usual, ~np.isnan(normal))[0], [0.5, 0.9 if reference is None else 0.99])
-    threshold = max(1.0, high_score + (high_score - middle_score) * (4 if reference is None else 1))
+    # A reference is normal all through; of a series alone, only the bulk can be taken to be.
+    level, margin = (0.75, 8) if reference is None else (0.99, 0.75)
+    middle, high = np.quantile(fuse(usual, ~np.isnan(normal))[0], [0.5, level])
+    threshold = max(LEAST_THRESHOLD, high + margin * (high - middle))
     return Detection(scores, scores > threshold, channel_scores, float(threshold))
 
 

@@ -1,27 +1,74 @@
 """One vector for each series."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional as F
 from transformers import PreTrainedModel
 
-from ..models.scaling import squash
+from ..models.history import History
+from ..models.scaling import Rows, masked_mean, resample, squash
 from .batching import batches
+
+OUTLINE_LENGTH = 256
+OUTLINE_DEPTH = 2  # layers; on training sets, deeper ones classified no better
+OUTLINE_PARTS = 4
+
+
+def embed_series(model: PreTrainedModel, series: Sequence[np.ndarray]) -> np.ndarray:
+    """(series, features) float32 for `series` of (time, channels): each channel's features, side by side."""
+    return map_channels(lambda rows: embed_rows(model, rows), series, model.device).reshape(len(series), -1)
 
 
 @torch.inference_mode()
-def embed_series(model: PreTrainedModel, series: Sequence[np.ndarray]) -> np.ndarray:
-    """(series, features) float32 for `series` of (time, channels): each channel's features, side by side."""
+def map_channels(
+    describe: Callable[[Tensor], Tensor], series: Sequence[np.ndarray], device: torch.device
+) -> np.ndarray:
+    """(series, channels, features): `describe`, from (rows, time) to (rows, features), applied to every channel."""
     channels = {x.shape[1] for x in series}
     if len(channels) > 1:
         raise ValueError(f"The series must have the same channels, but have {min(channels)} and {max(channels)}.")
-    rows = [channel for x in series for channel in x.T]
-    result = np.empty((len(rows), 2 * model.config.hidden_size + 2), np.float32)
-    rows = [np.interp(np.linspace(0, len(x) - 1, 256), np.flatnonzero(~np.isnan(x)), x[~np.isnan(x)]) for x in rows]
-    for chosen, values in batches(rows, model.device):
-        out = model.base_model(values[..., None], output_hidden_states=True)
-        state = out.hidden_states[1][:, 0].float()
-        size = squash(torch.cat([out.loc[:, 0], out.scale[:, 0]], -1))
-        result[chosen] = torch.cat([state.mean(1), state.amax(1), size], -1).cpu()
-    return result.reshape(len(series), -1)
+    rows, result = [channel for x in series for channel in x.T], None
+    for chosen, values in batches(rows, device):
+        features = describe(values).cpu().numpy()
+        if result is None:
+            result = np.empty((len(rows), features.shape[1]), features.dtype)
+        result[chosen] = features
+    assert result is not None
+    return result.reshape(len(series), channels.pop(), -1)
+
+
+def embed_rows(model: PreTrainedModel, values: Tensor) -> Tensor:
+    """(rows, time), padded on the left with NaN, to (rows, features): the outline, the texture and the size."""
+    return torch.cat([outline(model, values, OUTLINE_LENGTH), texture(model, values), size(values)], -1)
+
+
+def outline(model: PreTrainedModel, values: Tensor, length: int) -> Tensor:
+    """The course of a whole series, resampled to `length`: its states' mean in each quarter, and their peak."""
+    history = History(resample(values, length), model.config.patch_length)
+    states = model.base_model.encoder([model.base_model.history_tokens(history)], depth=OUTLINE_DEPTH)
+    hidden = states[0].last_hidden_state.float()
+    return torch.cat([hidden.unflatten(1, (OUTLINE_PARTS, -1)).mean(2).flatten(1), hidden.amax(1)], -1)
+
+
+def texture(model: PreTrainedModel, values: Tensor) -> Tensor:
+    """The mean state of all the patches at the series' own rate, read one context at a time."""
+    span = min(values.shape[1], model.config.context_length)
+    totals, counts = [], []
+    for piece in F.pad(values, (-values.shape[1] % span, 0), value=torch.nan).split(span, 1):
+        encoded = model.base_model(piece[..., None])
+        present = encoded.patch_mask[:, 0, :, None]
+        totals.append(torch.where(present, encoded.last_hidden_state[:, 0].float(), 0.0).sum(1))
+        counts.append(present.sum(1))
+    return torch.stack(totals).sum(0) / torch.stack(counts).sum(0)
+
+
+def size(values: Tensor) -> Tensor:
+    """What standardising hides from the network: the mean, the spread and the length, on logarithmic scales."""
+    rows = Rows.of(values, 1)
+    seen = rows.observed.double()
+    mean = masked_mean(rows.values, seen)
+    spread = masked_mean((rows.values - mean).abs(), seen) * rows.unit
+    return squash(torch.cat([rows.origin + rows.unit * mean, spread, seen.shape[1] - rows.start.double()], -1)).float()

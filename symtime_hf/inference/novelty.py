@@ -1,10 +1,11 @@
 """How far each stretch of a channel lies from the stretches of a reference."""
 
 import numpy as np
+import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import uniform_filter1d
 
-MOST_WINDOWS = 4096  # kept of the reference, so that time grows in proportion to length
+MOST_WINDOWS = 2048  # kept of the reference, so that time grows in proportion to length
 MAIN_AXES = 4
 _BLOCK = 256
 
@@ -16,36 +17,47 @@ class ReferenceWindows:
     """
 
     def __init__(self, reference: np.ndarray, width: int, trusted: bool) -> None:
-        windows = sliding_window_view(_bridged(reference), width)
+        # Where the reference itself wanders or trends, a new level is no news, and only shapes are compared.
+        reference = _bridged(reference)
+        quarters = [np.median(part) for part in np.array_split(reference, min(4, len(reference)))]
+        self.wanders = trusted and np.var(quarters) > 0.2 * reference.var()
+        windows = sliding_window_view(reference, width)
         # A random choice: a fixed stride could share a factor with the period, and miss whole phases.
         self.starts = np.sort(np.random.default_rng(0).permutation(len(windows))[:MOST_WINDOWS])
-        self.windows, self.width, self.trusted = windows[self.starts], width, trusted
+        self.windows, self.width, self.trusted = self._levelled(windows[self.starts]), width, trusted
+        # New data lies some way in time from all of a reference, so its own windows are held as far apart.
+        self.apart = max(width, len(reference) // 4 * trusted)
         self.centre = self.windows.mean(0)
         centred = self.windows - self.centre
         self.minor_axes = np.linalg.eigh(centred.T @ centred)[1][:, : max(1, width - MAIN_AXES)]
         self.roughness = np.quantile(_roughness(self.windows), 0.1)
 
+    def _levelled(self, windows: np.ndarray) -> np.ndarray:
+        return windows - windows.mean(1, keepdims=True) if self.wanders else windows
+
     def distances(self, values: np.ndarray, own: bool) -> np.ndarray:
         """(time, 3): from the nearest window, from the windows' main axes, and below their usual roughness.
 
-        With `own`, the values are the reference itself, and no window may be matched with one that it overlaps.
+        With `own`, the values are the reference itself, and no window may be matched with one close to it in time.
         """
         windows = sliding_window_view(_bridged(values), self.width)
-        known = np.vstack([-2 * self.windows.T, (self.windows**2).sum(1)]).astype(np.float32)
+        known = torch.from_numpy(np.vstack([-2 * self.windows.T, (self.windows**2).sum(1)])).float()
         result = np.zeros((len(windows), 3))
         for first in range(0, len(windows), _BLOCK):
-            block = windows[first : first + _BLOCK]
-            squares = np.column_stack([block, np.ones(len(block))]).astype(np.float32) @ known
+            block = self._levelled(windows[first : first + _BLOCK])
+            squares = (torch.from_numpy(np.column_stack([block, np.ones(len(block))])).float() @ known).numpy()
             if own:
-                low, high = np.searchsorted(self.starts, [first - self.width, first + _BLOCK + self.width])
+                low, high = np.searchsorted(self.starts, [first - self.apart, first + _BLOCK + self.apart])
                 apart = np.abs(np.arange(first, first + len(block))[:, None] - self.starts[low:high])
-                squares[:, low:high][apart < self.width] = np.inf
+                squares[:, low:high][apart < self.apart] = np.inf
             if self.trusted:
                 nearest = squares.argmin(1)
             else:  # the second nearest among eight parts of the series
-                edges = np.unique(np.linspace(0, len(self.starts), 8, endpoint=False).astype(int))
-                parts = np.minimum.reduceat(squares, edges, axis=1)
-                nearest = (squares == np.sort(parts, 1)[:, :2][:, -1:]).argmax(1)
+                size = max(1, len(self.starts) // 8)
+                parts = squares[:, : len(self.starts) // size * size].reshape(len(block), -1, size)
+                each = parts.argmin(2) + size * np.arange(parts.shape[1])
+                second = np.take_along_axis(squares, each, 1).argsort(1)[:, :2][:, -1:]
+                nearest = np.take_along_axis(each, second, 1)[:, 0]
             result[first : first + _BLOCK] = np.column_stack(
                 [
                     ((block - self.windows[nearest]) ** 2).mean(1),

@@ -93,10 +93,12 @@ class SymTimeEncoder(nn.Module):
         output_hidden_states: bool = False,
         output_attentions: bool = False,
         last_only: bool = False,
+        depth: int | None = None,
     ) -> list[Encoded]:
         """Encode batches of different shapes together, so that the large products run once for all of them.
 
         With `last_only`, for one batch, the final layer computes only the last token: all that a forecast needs.
+        `depth` stops after that many layers.
         """
         hidden = torch.cat([batch.embeddings.flatten(0, 1) for batch in batches])
         head_size = self.config.hidden_size // self.config.num_attention_heads
@@ -110,7 +112,7 @@ class SymTimeEncoder(nn.Module):
             return [part.view(layout.rows, -1, x.shape[-1]) for part, layout in zip(parts, layouts, strict=True)]
 
         states, attentions = [], []
-        for layer in self.layers:
+        for layer in self.layers[:depth]:
             if output_hidden_states:
                 states.append(split(hidden))
             hidden, weights = layer(hidden, layouts, explicit, last_only and layer is self.layers[-1])

@@ -94,3 +94,20 @@ def moving_sum(x: Tensor, back: int, ahead: int) -> Tensor:
     """The sum from `back` steps before each step to `ahead` steps after it."""
     total = F.pad(x, (back + 1, ahead)).cumsum(-1)
     return total[..., back + ahead + 1 :] - total[..., : x.shape[-1]]
+
+
+def resample(series: Tensor, length: int) -> Tensor:
+    """Stretch or shrink each row, from its first observed value on, to `length` steps. Shrinking averages."""
+    rows, steps = Rows.of(series, 1), series.shape[1]
+    total, start = running_total(rows.interpolate(rows.values[:, None])[:, 0]), rows.start.double()
+    half = ((steps - start) / length).clamp_min(1) / 2
+    centres = (
+        start + half + (steps - start - 2 * half) * torch.arange(length, device=series.device) / max(length - 1, 1)
+    )
+
+    def area(until: Tensor) -> Tensor:
+        whole = until.floor().clamp(0, steps - 1)
+        before, after = total.gather(1, whole.long()), total.gather(1, whole.long() + 1)
+        return before + (after - before) * (until - whole)
+
+    return rows.origin + rows.unit * (area(centres + half) - area(centres - half)) / (2 * half)

@@ -1,0 +1,153 @@
+"""The bundled model's gap filling, anomaly scores, long periods, embeddings and classes, on synthetic series."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import cross_val_score
+
+from symtime_hf import SymTimeClassifier, SymTimePipeline
+from symtime_hf.inference.strides import choose_stride
+from symtime_hf.models.scaling import resample
+
+
+@pytest.fixture(scope="module")
+def pipe():
+    return SymTimePipeline.from_pretrained("symtime-small")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def wave(length, period=24):
+    return np.sin(2 * np.pi * np.arange(length) / period)
+
+
+def test_a_period_longer_than_the_context_allows_is_reached(pipe, rng):
+    x = wave(12_720, 1440) + 0.5 * wave(12_720, 720) ** 3 + 0.05 * rng.normal(size=12_720)
+    assert choose_stride(x[:12_000]) > 1
+    assert np.abs(pipe.forecast(x[:12_000], 720).median - x[12_000:]).mean() < 0.15
+
+
+def test_series_without_a_long_period_get_no_strided_view(rng):
+    for x in (rng.normal(size=9000), rng.normal(size=9000).cumsum(), wave(9000), np.arange(9000.0), np.ones(9000)):
+        assert choose_stride(x) == 1
+
+
+def test_gaps_are_filled_across_windows_and_at_both_ends(pipe, rng):
+    truth = wave(5003) + 0.02 * rng.normal(size=5003)
+    hidden = (rng.random(5003 // 10 + 1) < 0.2).repeat(10)[:5003]
+    hidden[:7] = hidden[-7:] = True
+    filled = pipe.impute(np.where(hidden, np.nan, truth))
+    assert np.array_equal(filled[~hidden], truth[~hidden])
+    assert np.abs(filled - truth)[hidden].max() < 0.3
+
+
+@pytest.mark.parametrize("gap", [400, 3000])
+def test_a_very_long_gap_keeps_the_season(pipe, rng, gap):
+    truth = wave(8000) + 0.02 * rng.normal(size=8000)
+    gappy = truth.copy()
+    gappy[2500 : 2500 + gap] = np.nan
+    assert np.abs(pipe.impute(gappy) - truth)[2500 : 2500 + gap].mean() < 0.3
+
+
+def test_a_lone_value_fills_a_long_series(pipe):
+    x = np.full(5000, np.nan)
+    x[1234] = 3.5
+    np.testing.assert_allclose(pipe.impute(x), 3.5)
+
+
+def test_other_channels_help_where_they_can_and_do_no_harm_where_they_cannot(pipe, rng):
+    walk, stranger = rng.normal(size=(2, 1500)).cumsum(1)
+    hidden = (rng.random(75) < 0.2).repeat(20)
+    gappy = np.where(hidden, np.nan, walk)
+
+    def error(*others):
+        return np.abs(pipe.impute(np.column_stack([gappy, *others]))[:, 0] - walk)[hidden].mean()
+
+    assert error(5 - 2 * walk + 0.2 * rng.normal(size=1500)) < 0.2 * error()
+    assert error(stranger) < 1.02 * error()
+
+
+@pytest.mark.parametrize("with_reference", [False, True])
+@pytest.mark.parametrize("kind", ["spike", "shift", "shape", "noise", "flat"])
+def test_each_kind_of_anomaly_is_flagged_and_little_else(pipe, rng, kind, with_reference):
+    x = wave(2400) + 0.1 * rng.normal(size=2400)
+    span = slice(1700, 1701 if kind == "spike" else 1760)
+    changed = {"spike": x + 2, "shift": x + 1.5, "shape": wave(2400, 9), "noise": x + 0.5 * rng.normal(size=2400)}
+    x[span] = changed.get(kind, np.full(2400, x[1700]))[span]
+    found = pipe.detect(x[900:], reference=x[:900] if with_reference else None)
+    assert span.start - 1 <= 900 + found.scores.argmax() <= span.stop
+    assert found.flags[800 : span.stop - 900].any()
+    assert not found.flags[:750].any() and not found.flags[930:].any()
+
+
+@pytest.mark.parametrize("row", [0, 3, 499])
+def test_a_spike_at_either_end_is_found(pipe, rng, row):
+    x = wave(500) + 0.05 * rng.normal(size=500)
+    x[row] += 4
+    assert pipe.detect(x).scores.argmax() == row
+
+
+@pytest.mark.parametrize("with_reference", [False, True])
+def test_clean_series_are_hardly_flagged(pipe, rng, with_reference):
+    noise = rng.normal(size=2000)
+    clean = [wave(2000), wave(2000) + noise / 3, noise, noise.cumsum(), np.arange(2000) / 99 + noise, np.ones(2000)]
+    for x in [*clean, rng.poisson(3, 2000), rng.poisson(0.1, 2000)]:
+        assert pipe.detect(x[700:], reference=x[:700] if with_reference else None).flags.mean() <= 0.005
+
+
+@pytest.mark.parametrize("length", [1, 2, 5, 30])
+def test_a_very_short_series_gets_finite_scores(pipe, rng, length):
+    for reference in (None, rng.normal(size=3), rng.normal(size=300)):
+        scores = pipe.detect(rng.normal(size=length), reference=reference).scores
+        assert scores.shape == (length,) and np.isfinite(scores).all()
+
+
+def test_resampling_interpolates_up_averages_down_and_skips_padding():
+    assert resample(torch.tensor([[np.nan, 0.0, 2, 6]]), 5).tolist() == [pytest.approx([0, 1, 2, 4, 6])]
+    assert resample(torch.tensor([[0.0, 2, 6, 8, 1, 3]]), 3).tolist() == [pytest.approx([1, 7, 2])]
+
+
+def test_long_series_that_differ_only_in_fine_detail_embed_apart(pipe, rng):
+    slow = wave(5000, 1000)
+    a, again, b = pipe.embed([slow + 0.3 * wave(5000, p) + 0.01 * rng.normal(size=5000) for p in (5, 5, 10)])
+    assert np.linalg.norm(a - b) > 1.5 * np.linalg.norm(a - again)
+
+
+def cases(rng, count):
+    """Three channels of unequal lengths, with gaps; only the last tells the class."""
+    labels, series = np.resize(["ramp", "wave", "flat"], count), []
+    for label in labels:
+        x = 0.3 * rng.normal(size=(rng.integers(40, 90), 3))
+        x[:, 2] += {"ramp": np.linspace(-1, 1, len(x)), "wave": wave(len(x), 12), "flat": 0}[label]
+        series.append(np.where(rng.random(x.shape) < 0.05, np.nan, x))
+    return series, labels
+
+
+def test_the_classifier_learns_and_gives_probabilities(pipe, rng):
+    classifier = SymTimeClassifier(pipe.model).fit(*cases(rng, 45))
+    series, labels = cases(rng, 30)
+    probabilities = classifier.predict_proba(series)
+    assert classifier.classes_.tolist() == ["flat", "ramp", "wave"]
+    assert classifier.score(series, labels) >= 0.9
+    np.testing.assert_allclose(probabilities.sum(1), 1)
+    assert probabilities.max(1).mean() > 0.7
+    np.testing.assert_allclose(classifier.predict_proba(series[:1]), probabilities[:1], atol=0.01)
+    with pytest.raises(ValueError, match="1 channels, but fit saw 3"):
+        classifier.predict([wave(50)])
+
+
+def test_the_classifier_works_with_scikit_learn(rng):
+    table = pd.DataFrame([wave(60, period) + 0.2 * rng.normal(size=60) for period in (8, 20) * 8])
+    classifier = clone(SymTimeClassifier("symtime-small"))
+    assert cross_val_score(classifier, table, [0, 1] * 8, cv=2).mean() == 1
+    with pytest.raises(NotFittedError):
+        classifier.predict(table)
+    for labels, cause in (([0] * 16, "one class"), ([0, 1], "16 series but 2 labels")):
+        with pytest.raises(ValueError, match=cause):
+            classifier.fit(table, labels)
