@@ -1,0 +1,93 @@
+"""Score models on real data with no fine-tuning, and record the figures in results/zero_shot.csv.
+
+    python benchmarks/zero_shot.py DATA forecast symtime-base untrained amazon/chronos-bolt-tiny
+
+Jobs and their peers: forecast and forecast-untouched (a Chronos model's Hub id; pip install chronos-forecasting),
+impute (linear), detect (sub-pca, nearest-window), classify (minirocket; pip install aeon).
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import cases
+import contenders
+import numpy as np
+import pandas as pd
+
+from symtime_hf.evaluation import metrics
+
+RESULTS = Path(__file__).parent / "results" / "zero_shot.csv"
+RATIOS = ("mase", "sql", "mae")  # over a baseline's error, so their overall figure is a geometric mean
+Figures = Iterator[tuple[str, str, float]]  # task, metric, value
+
+
+def forecast(predict: Callable, task: cases.Forecasts) -> Figures:
+    actual = task.futures
+    quantiles = predict(task.histories, actual.shape[1])
+    naive = np.array([np.resize(pd.Series(x).ffill().bfill()[-task.season :], actual.shape[1]) for x in task.histories])
+    scales = np.array([metrics.mase_scale(x, task.season) for x in task.histories])
+    baseline = np.nanmean(metrics.mae(actual, naive, 1) / scales)
+    yield task.name, "mase", np.nanmean(metrics.mae(actual, quantiles[..., 4], 1) / scales) / baseline
+    yield (
+        task.name,
+        "sql",
+        np.nanmean(2 * metrics.quantile_loss(actual, quantiles, contenders.LEVELS, 1) / scales) / baseline,
+    )
+    yield task.name, "coverage", metrics.coverage(actual, quantiles[..., 0], quantiles[..., -1])
+
+
+def impute(fill: Callable, task: tuple) -> Figures:
+    name, table, hidden = task
+    filled = (method(np.where(hidden, np.nan, table)) for method in (fill, contenders.imputer("linear")))
+    error, baseline = (np.mean((np.abs(x - table) / table.std(0))[hidden]) for x in filled)
+    yield name, "mae", error / baseline
+
+
+def detect(score: Callable, task: tuple) -> Figures:
+    family, reference, values, labels = task
+    if labels.any():
+        yield family, "average_precision", metrics.average_precision(labels, score(values, reference))
+
+
+def classify(fit_predict: Callable, task: tuple) -> Figures:
+    name, train, (series, labels) = task
+    yield name, "accuracy", metrics.accuracy(labels, fit_predict(*train, series))
+
+
+JOBS = {
+    "forecast": (cases.development_forecasts, contenders.forecaster, forecast),
+    "forecast-untouched": (cases.untouched_forecasts, contenders.forecaster, forecast),
+    "impute": (cases.gaps, contenders.imputer, impute),
+    "detect": (cases.anomalies, contenders.detector, detect),
+    "classify": (cases.classes, contenders.classifier, classify),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("job", choices=JOBS)
+    parser.add_argument("models", nargs="+")
+    args = parser.parse_args()
+    read, load, measure = JOBS[args.job]
+    tasks = list(read(args.data))
+    for name in args.models:
+        model, started = load(name), time.process_time()
+        figures = [figure for task in tasks for figure in measure(model, task)]
+        overall = [("overall", "cpu_seconds", round(time.process_time() - started, 1))]
+        table = pd.DataFrame(figures, columns=["task", "metric", "value"])
+        table = table.groupby(["task", "metric"], sort=False, as_index=False).mean()
+        for metric, values in table.groupby("metric")["value"]:
+            overall.append(("overall", metric, np.exp(np.log(values).mean()) if metric in RATIOS else values.mean()))
+        print(name, {metric: round(float(value), 4) for _, metric, value in overall}, flush=True)
+        table = pd.concat([table, pd.DataFrame(overall, columns=table.columns)]).assign(job=args.job, model=name)
+        if RESULTS.exists():
+            table = pd.concat([pd.read_csv(RESULTS).query("job != @args.job or model != @name"), table])
+        table = table[["job", "model", "task", "metric", "value"]].sort_values(["job", "model"], kind="stable")
+        table.round(4).to_csv(RESULTS, index=False)
+
+
+if __name__ == "__main__":
+    main()
