@@ -7,6 +7,7 @@ import torch
 from scipy.ndimage import uniform_filter1d
 from transformers import PreTrainedModel
 
+from ..models.anomalies import OUTLIER
 from ..models.configuration import QUANTILE_LEVELS
 from ..models.heads import MEDIAN
 from .batching import sweep
@@ -17,7 +18,7 @@ SURPRISE_SPANS = (1, 9, 49)
 WINDOW = 48
 # For each kind of evidence, in the order of `_evidence`. All were chosen on synthetic series.
 WEIGHTS = (1, 0.5, 0.5, 2, 1.5, 1)
-LEAST_LIMITS = (1.5, 1, 0.8, 0.05, 0.05, 0.1)
+LEAST_LIMITS = (1.5, 1, 0.8, 0.15, 0.15, 0.1)
 LEAST_THRESHOLD = 1.3
 _LOW, _HIGH = QUANTILE_LEVELS.index(0.05), QUANTILE_LEVELS.index(0.95)
 
@@ -88,11 +89,19 @@ def _evidence(backbone: PreTrainedModel, values: np.ndarray, windows: list[Refer
 def _surprise(backbone: PreTrainedModel, values: np.ndarray) -> np.ndarray:
     """How far each step lies from its forecast, in units of the forecast's reach on that side."""
 
-    def predict(windows: torch.Tensor) -> torch.Tensor:
-        quantiles = backbone.forecast_each_patch(windows)
+    def misses(windows: torch.Tensor, shown: torch.Tensor) -> torch.Tensor:
+        quantiles = backbone.forecast_each_patch(shown)
         miss = windows - quantiles[..., MEDIAN]
         reach = (torch.where(miss > 0, quantiles[..., _HIGH], quantiles[..., _LOW]) - quantiles[..., MEDIAN]).abs()
-        return (miss.abs() / (reach + 0.05))[..., None]
+        return miss.abs() / (reach + 0.05)
+
+    def predict(windows: torch.Tensor) -> torch.Tensor:
+        result = misses(windows, windows)
+        # An outlier returns in the forecasts of later seasons, so a step must also surprise with outliers hidden.
+        if (again := (result > OUTLIER).any(1)).any():
+            cleaned = windows.masked_fill(result > OUTLIER, torch.nan)
+            result[again] = torch.minimum(result[again], misses(windows[again], cleaned[again]))
+        return result[..., None]
 
     def run(x: np.ndarray) -> np.ndarray:
         size = backbone.config.context_length

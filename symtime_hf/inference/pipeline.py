@@ -84,7 +84,7 @@ class SymTimePipeline:
         plot: "Canvas | None" = None,
         **options: Unpack[TableOptions],
     ) -> Any:
-        """Forecast each series and channel from its latest `model.config.context_length` steps.
+        """Forecast each series and channel from its latest 2,048 steps, or more where it has a longer period.
 
         Args:
             horizon: steps to forecast; a fine-tuned model's own if left out.

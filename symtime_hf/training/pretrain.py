@@ -17,6 +17,7 @@ from transformers import AutoModel, AutoTokenizer, PreTrainedTokenizerBase
 from ..models import SymTimeConfig, SymTimeForPreTraining, SymTimeTokenizer
 from ..models.base import locate
 from ..models.precision import fast_dtype
+from ..models.pretraining import LOSS_NAMES
 from .batches import Batches, count_patches
 from .optimizers import learning_rate, make_optimizers
 from .recipe import Recipe
@@ -60,11 +61,12 @@ def build(recipe: Recipe, init: str | None = None) -> tuple[SymTimeForPreTrainin
     return model, tokenizer
 
 
-def make_accelerator(project_dir: Path | None = None, mixed_precision: bool = True) -> Accelerator:
+def make_accelerator(recipe: Recipe, project_dir: Path | None = None, mixed_precision: bool = True) -> Accelerator:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    # Heads whose losses are off get no gradient, and the queue is the same on every process already.
+    # Heads whose losses are off get no gradient, nor does BERT's pooler. The queue is alike everywhere already.
+    idle = recipe.symbol_model is not None or not all(map(recipe.uses, LOSS_NAMES))
     ddp = DistributedDataParallelKwargs(
-        find_unused_parameters=True, broadcast_buffers=False, gradient_as_bucket_view=True
+        find_unused_parameters=idle, broadcast_buffers=False, gradient_as_bucket_view=True
     )
     return Accelerator(
         cpu=device.type == "cpu",
@@ -92,7 +94,7 @@ def pretrain(
     # Weights that carry on must not meet the pairs of their earlier runs again.
     while recipe.seed in [run["recipe"]["seed"] for run in earlier_runs(init)]:
         recipe = recipe.updated(seed=recipe.seed + 1)
-    accelerator = make_accelerator(output)
+    accelerator = make_accelerator(recipe, output)
     model, tokenizer = build(recipe, init)
     model.to(accelerator.device).train()
     optimizers = make_optimizers(model, recipe)

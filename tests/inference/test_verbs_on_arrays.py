@@ -86,6 +86,12 @@ def test_each_kind_of_anomaly_is_flagged_and_little_else(pipe, rng, kind, with_r
     assert not found.flags[:750].any() and not found.flags[930:].any()
 
 
+def test_a_spike_is_not_flagged_again_a_season_later(pipe):
+    x = np.sin(np.arange(400) / 2)
+    x[150] += 6
+    assert np.abs(np.flatnonzero(pipe.detect(x).flags) - 150).max() <= 48
+
+
 @pytest.mark.parametrize("row", [0, 3, 499])
 def test_a_spike_at_either_end_is_found(pipe, rng, row):
     x = wave(500) + 0.05 * rng.normal(size=500)

@@ -9,7 +9,7 @@ from symtime_hf.training.optimizers import make_optimizers
 from symtime_hf.training.pretrain import build, make_accelerator, train_step
 from symtime_hf.training.recipe import RECIPES
 
-accelerator = make_accelerator(mixed_precision=False)
+accelerator = make_accelerator(RECIPES["tiny"], mixed_precision=False)
 model, tokenizer = build(RECIPES["tiny"])
 network = accelerator.prepare(model.train())
 batches = Batches(RECIPES["tiny"], model.config, tokenizer, accelerator.process_index, accelerator.num_processes)
