@@ -48,8 +48,8 @@ class History:
         def recent(values: Tensor, keep: float) -> Tensor:
             """The mean of the observed steps so far, each patch weighing `keep` times the next."""
             fading = torch.where(lag >= 0, keep ** lag.double().abs(), 0.0).T
-            total = (values * seen).sum(-1) @ fading
-            return (total / (count[..., 0] @ fading).clamp_min(1e-200))[..., None]
+            total, weight = (values * seen).sum(-1) @ fading, count[..., 0] @ fading
+            return (total / torch.where(weight > 0, weight, 1.0))[..., None]
 
         def slope(keep: float) -> Tensor:
             time = (self.age - patch_length + self.within).double()
