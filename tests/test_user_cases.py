@@ -16,7 +16,7 @@ from symtime_hf.inference.pipeline import SymTimePipeline
 WAVE = np.sin(2 * np.pi * np.arange(5000) / 24)
 S, NEXT = WAVE[:240], WAVE[240:264]
 HOURLY = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=240, freq="h"), "y": S})
-ROUNDING = 0.03  # of bfloat16 products, on a wave of height 1
+ROUNDING = 0.01  # of bfloat16 products, on a wave of height 1
 
 
 @pytest.fixture(scope="module")

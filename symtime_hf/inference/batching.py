@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import torch
 
+from .sharing import progress_bar
+
 # Steps in a batch. A CPU is fastest when a batch's working set stays in its cache.
 _CPU_STEPS, _GPU_STEPS = 2**14, 2**20
 
@@ -18,16 +20,18 @@ def batches(
     """
     lengths = np.array([len(x) for x in series])
     order = np.argsort(-lengths, kind="stable")
-    while len(order):
-        longest = lengths[order[0]]
-        rows = (_CPU_STEPS if device.type == "cpu" else _GPU_STEPS) // (longest + extra_steps)
-        chosen = order[: max(1, min(batch_size, rows))]
-        chosen = chosen[lengths[chosen] >= 0.75 * longest - 16]
-        padded = np.full((len(chosen), longest), np.nan)
-        for row, index in zip(padded, chosen, strict=True):
-            row[longest - lengths[index] :] = series[index]
-        yield chosen, torch.from_numpy(padded).to(device)
-        order = order[len(chosen) :]
+    with progress_bar(len(order), "windows") as bar:
+        while len(order):
+            longest = lengths[order[0]]
+            rows = (_CPU_STEPS if device.type == "cpu" else _GPU_STEPS) // (longest + extra_steps)
+            chosen = order[: max(1, min(batch_size, rows))]
+            chosen = chosen[lengths[chosen] >= 0.75 * longest - 16]
+            padded = np.full((len(chosen), longest), np.nan)
+            for row, index in zip(padded, chosen, strict=True):
+                row[longest - lengths[index] :] = series[index]
+            yield chosen, torch.from_numpy(padded).to(device)
+            order = order[len(chosen) :]
+            bar.update(len(chosen))
 
 
 def sweep(

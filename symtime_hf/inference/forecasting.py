@@ -1,6 +1,6 @@
 """Forecasts of many one-channel series."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -20,7 +20,6 @@ def forecast_series(
     *,
     batch_size: int = 256,
     nonnegative: bool | None = None,
-    progress: Callable[[int], object] | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Quantiles (series, horizon, levels) and means (series, horizon).
 
@@ -38,8 +37,6 @@ def forecast_series(
         bounded = [not (series[i] < 0).any() if nonnegative is None else nonnegative for i in chosen]
         predicted = torch.where(predicted.new_tensor(bounded).bool()[:, None, None], predicted.clamp_min(0), predicted)
         quantiles[chosen], means[chosen] = at_levels(predicted, levels).cpu(), mean_of(predicted).cpu()
-        if progress:
-            progress(len(chosen))
     return quantiles, means
 
 

@@ -220,8 +220,10 @@ class SymTimePipeline:
 
             classes, probabilities = classify_with_head(self.model, self.runner, panel)
         else:
-            classifier = SymTimeClassifier(self.model).fit(*training_cases(panel, train, labels, label_column, options))
-            classes, probabilities = classifier.classes_, classifier.predict_proba(panel.series)
+            cases = training_cases(panel, train, labels, label_column, options)
+            with self.runner.showing_progress():
+                classifier = SymTimeClassifier(self.model).fit(*cases)
+                classes, probabilities = classifier.classes_, classifier.predict_proba(panel.series)
         predicted = np.asarray(classes)[probabilities.argmax(axis=1)]
         if plot is not None:
             _plots().plot_classes(plot, predicted, truth)

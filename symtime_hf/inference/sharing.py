@@ -2,7 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,6 +12,13 @@ from tqdm import tqdm
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_SHOWN = ContextVar("shown", default=False)
+
+
+def progress_bar(total: int, unit: str) -> tqdm:
+    """A bar that appears once work has run for two seconds, if a `Runner` is showing progress."""
+    return tqdm(total=total, unit=f" {unit}", delay=2, leave=False, disable=not _SHOWN.get())
 
 
 def is_launched() -> bool:
@@ -47,6 +56,15 @@ class Runner:
 
         return PartialState(cpu=not torch.cuda.is_available())
 
+    @contextmanager
+    def showing_progress(self) -> Iterator[None]:
+        """Also reaches the bars inside one long piece of work, such as the windows of a single series."""
+        token = _SHOWN.set(is_main_process() and (sys.stderr.isatty() if self.progress is None else self.progress))
+        try:
+            yield
+        finally:
+            _SHOWN.reset(token)
+
     def map(
         self, work: Callable[[list[Item]], Sequence[Result]], items: Sequence[Item], sizes: Sequence[int]
     ) -> list[Result]:
@@ -59,9 +77,8 @@ class Runner:
         if self.distributed:
             state = self.processes()
             batches = batches[state.process_index :: state.num_processes]
-        shown = is_main_process() and (sys.stderr.isatty() if self.progress is None else self.progress)
         done: list[tuple[int, Result]] = []
-        with tqdm(total=sum(map(len, batches)), unit=" series", delay=2, leave=False, disable=not shown) as bar:
+        with self.showing_progress(), progress_bar(sum(map(len, batches)), "series") as bar:
             for batch in batches:
                 done += zip(batch, work([items[index] for index in batch]), strict=True)
                 bar.update(len(batch))

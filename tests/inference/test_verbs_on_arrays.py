@@ -7,8 +7,10 @@ import torch
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
+from tqdm import tqdm
 
 from symtime_hf import SymTimeClassifier, SymTimePipeline
+from symtime_hf.inference import sharing
 from symtime_hf.inference.strides import choose_stride
 from symtime_hf.models.scaling import resample
 
@@ -53,6 +55,13 @@ def test_a_very_long_gap_keeps_the_season(pipe, rng, gap):
     gappy = truth.copy()
     gappy[2500 : 2500 + gap] = np.nan
     assert np.abs(pipe.impute(gappy) - truth)[2500 : 2500 + gap].mean() < 0.3
+
+
+@pytest.mark.parametrize("shown", [True, False])
+def test_one_long_series_reports_progress_over_its_windows(pipe, monkeypatch, capsys, shown):
+    monkeypatch.setattr(sharing, "tqdm", lambda **options: tqdm(**options | {"delay": 0}))
+    SymTimePipeline(pipe.model, progress=shown).impute(np.where(np.arange(5000) % 9, wave(5000), np.nan))
+    assert ("windows" in capsys.readouterr().err) == shown
 
 
 def test_a_lone_value_fills_a_long_series(pipe):
