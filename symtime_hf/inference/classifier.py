@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
-from transformers import PreTrainedModel
 
 from ..data.arrays import as_series
+from ..models.base import SymTimePreTrainedModel
 from ..models.scaling import resample
 from .embedding import OUTLINE_LENGTH, OUTLINE_PARTS, map_channels, outline, size
 from .kernels import RandomKernels
@@ -36,7 +36,9 @@ class SymTimeClassifier(ClassifierMixin, BaseEstimator):
         device: Where to run it; a GPU if there is one.
     """
 
-    def __init__(self, model: str | os.PathLike[str] | PreTrainedModel = "symtime-base", device: Any = None) -> None:
+    def __init__(
+        self, model: str | os.PathLike[str] | SymTimePreTrainedModel = "symtime-base", device: Any = None
+    ) -> None:
         self.model = model
         self.device = device
 
@@ -48,8 +50,7 @@ class SymTimeClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError(f"All the series are of one class, {self.classes_[0]}; at least two are needed.")
-        loaded = isinstance(self.model, PreTrainedModel)
-        self.model_ = self.model if loaded else load_model(self.model, self.device)
+        self.model_ = load_model(self.model, self.device) if isinstance(self.model, str | os.PathLike) else self.model
         self.channels_ = series[0].shape[1]
         self.length_ = min(LONGEST, int(np.median([len(x) for x in series])))
         self.kernels_ = RandomKernels(self._resampled(series))

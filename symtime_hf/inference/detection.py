@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy.ndimage import uniform_filter1d
-from transformers import PreTrainedModel
 
 from ..models.anomalies import OUTLIER
+from ..models.backbone import SymTimeModel
+from ..models.base import SymTimePreTrainedModel
 from ..models.configuration import QUANTILE_LEVELS
 from ..models.heads import MEDIAN
 from .batching import sweep
@@ -39,7 +40,7 @@ class Detection:
 
 
 @torch.inference_mode()
-def detect_series(model: PreTrainedModel, values: np.ndarray, reference: np.ndarray | None = None) -> Detection:
+def detect_series(model: SymTimePreTrainedModel, values: np.ndarray, reference: np.ndarray | None = None) -> Detection:
     """Score `values` (time, channels) against `reference`, or against the rest of itself."""
     backbone = model.predictor("forecast")
     normal = values if reference is None else reference
@@ -77,7 +78,7 @@ def _spread(centred: np.ndarray) -> np.ndarray:
     return peak * np.sqrt(np.nanmean((centred / np.where(peak > 0, peak, 1)) ** 2, 0))
 
 
-def _evidence(backbone: PreTrainedModel, values: np.ndarray, windows: list[ReferenceWindows], own: bool) -> np.ndarray:
+def _evidence(backbone: SymTimeModel, values: np.ndarray, windows: list[ReferenceWindows], own: bool) -> np.ndarray:
     """(time, channels, kinds): surprise over several spans, then the distances from the reference's windows."""
     surprise = _surprise(backbone, values)
     spans = [np.sqrt(uniform_filter1d(surprise**2, span, axis=0).clip(0)) for span in SURPRISE_SPANS]
@@ -85,7 +86,7 @@ def _evidence(backbone: PreTrainedModel, values: np.ndarray, windows: list[Refer
     return np.concatenate([np.stack(spans, -1), distances], -1)
 
 
-def _surprise(backbone: PreTrainedModel, values: np.ndarray) -> np.ndarray:
+def _surprise(backbone: SymTimeModel, values: np.ndarray) -> np.ndarray:
     """How far each step lies from its forecast, in units of the forecast's reach on that side."""
 
     def misses(windows: torch.Tensor, shown: torch.Tensor) -> torch.Tensor:

@@ -1,13 +1,15 @@
 """One vector for each series."""
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from transformers import PreTrainedModel
 
+from ..models.backbone import SymTimeModel
+from ..models.base import SymTimePreTrainedModel
 from ..models.history import History
 from ..models.scaling import Rows, masked_mean, resample, squash
 from .batching import batches
@@ -17,7 +19,7 @@ OUTLINE_DEPTH = 2  # layers; on training sets, deeper ones classified no better
 OUTLINE_PARTS = 4
 
 
-def embed_series(model: PreTrainedModel, series: Sequence[np.ndarray]) -> np.ndarray:
+def embed_series(model: SymTimePreTrainedModel, series: Sequence[np.ndarray]) -> np.ndarray:
     """(series, features) float32 for `series` of (time, channels): each channel's features, side by side."""
     return map_channels(lambda rows: embed_rows(model, rows), series, model.device).reshape(len(series), -1)
 
@@ -40,20 +42,21 @@ def map_channels(
     return result.reshape(len(series), channels.pop(), -1)
 
 
-def embed_rows(model: PreTrainedModel, values: Tensor) -> Tensor:
+def embed_rows(model: SymTimePreTrainedModel, values: Tensor) -> Tensor:
     """(rows, time), padded on the left with NaN, to (rows, features): the outline, the texture and the size."""
     return torch.cat([outline(model, values, OUTLINE_LENGTH), texture(model, values), size(values)], -1)
 
 
-def outline(model: PreTrainedModel, values: Tensor, length: int) -> Tensor:
+def outline(model: SymTimePreTrainedModel, values: Tensor, length: int) -> Tensor:
     """The course of a whole series, resampled to `length`: its states' mean in each quarter, and their peak."""
     history = History(resample(values, length), model.config.patch_length)
-    states = model.base_model.encoder([model.base_model.history_tokens(history)], depth=OUTLINE_DEPTH)
+    backbone = cast(SymTimeModel, model.base_model)
+    states = backbone.encoder([backbone.history_tokens(history)], depth=OUTLINE_DEPTH)
     hidden = states[0].last_hidden_state.float()
     return torch.cat([hidden.unflatten(1, (OUTLINE_PARTS, -1)).mean(2).flatten(1), hidden.amax(1)], -1)
 
 
-def texture(model: PreTrainedModel, values: Tensor) -> Tensor:
+def texture(model: SymTimePreTrainedModel, values: Tensor) -> Tensor:
     """The mean state of all the patches at the series' own rate, read one context at a time."""
     span = min(values.shape[1], model.config.context_length)
     totals, counts = [], []

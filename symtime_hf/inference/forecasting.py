@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from transformers import PreTrainedModel
 
+from ..models.backbone import SymTimeModel
+from ..models.base import SymTimePreTrainedModel
 from ..models.quantiles import at_levels, band_width, mean_of, trust
 from .batching import batches
 from .strides import choose_stride, strided_views
@@ -13,7 +14,7 @@ from .strides import choose_stride, strided_views
 
 @torch.inference_mode()
 def forecast_series(
-    model: PreTrainedModel,
+    model: SymTimePreTrainedModel,
     series: Sequence[np.ndarray],
     horizon: int,
     levels: Sequence[float],
@@ -40,7 +41,7 @@ def forecast_series(
     return quantiles, means
 
 
-def _with_strided_views(backbone: PreTrainedModel, series: np.ndarray, direct: torch.Tensor) -> torch.Tensor:
+def _with_strided_views(backbone: SymTimeModel, series: np.ndarray, direct: torch.Tensor) -> torch.Tensor:
     """Blend `direct` (horizon, levels) with a forecast that sees a long period, if the series has one."""
     stride = choose_stride(series)
     if stride == 1:

@@ -2,8 +2,9 @@
 
 import numpy as np
 import torch
-from transformers import PreTrainedModel
 
+from ..models.backbone import SymTimeModel
+from ..models.base import SymTimePreTrainedModel
 from ..models.heads import MEDIAN
 from ..models.quantiles import band_width, trust
 from .batching import sweep
@@ -14,7 +15,7 @@ NEIGHBOURS = 8  # other channels that may help each one
 
 
 @torch.inference_mode()
-def impute_series(model: PreTrainedModel, values: np.ndarray) -> np.ndarray:
+def impute_series(model: SymTimePreTrainedModel, values: np.ndarray) -> np.ndarray:
     """`values` (time, channels) with each NaN replaced by the model's median; the rest is untouched."""
     backbone = model.predictor("reconstruction")
     missing = np.isnan(values)
@@ -25,7 +26,7 @@ def impute_series(model: PreTrainedModel, values: np.ndarray) -> np.ndarray:
     return np.where(missing, np.maximum(filled, floor), values)
 
 
-def _fill(backbone: PreTrainedModel, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _fill(backbone: SymTimeModel, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each channel filled from itself, and the width of the 80% band at its gaps."""
 
     def predict(windows: torch.Tensor) -> torch.Tensor:
@@ -38,7 +39,7 @@ def _fill(backbone: PreTrainedModel, values: np.ndarray) -> tuple[np.ndarray, np
     return np.where(np.isnan(guided), predicted[..., 0], guided), predicted[..., 1]
 
 
-def _outline_long_gaps(backbone: PreTrainedModel, values: np.ndarray) -> np.ndarray:
+def _outline_long_gaps(backbone: SymTimeModel, values: np.ndarray) -> np.ndarray:
     """Fill the depths of gaps that are longer than those of pre-training, from strided views where they are short."""
     time = np.arange(len(values))[:, None]
     missing = np.isnan(values)
@@ -56,7 +57,7 @@ def _outline_long_gaps(backbone: PreTrainedModel, values: np.ndarray) -> np.ndar
     return values
 
 
-def _borrow(backbone: PreTrainedModel, values: np.ndarray, filled: np.ndarray, width: np.ndarray) -> np.ndarray:
+def _borrow(backbone: SymTimeModel, values: np.ndarray, filled: np.ndarray, width: np.ndarray) -> np.ndarray:
     """Fill again what the other channels do not explain of each one, and trust the narrower band more."""
     missing = np.isnan(values)
     centred = filled - filled[0]

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedConfig
 
 from .. import models
-from ..models.base import BUNDLED, locate
+from ..models.base import BUNDLED, SymTimePreTrainedModel, locate
 from ..models.precision import fast_dtype
 
 
@@ -17,7 +17,7 @@ def load_model(
     device: str | torch.device | None = None,
     dtype: str | torch.dtype | None = None,
     **hub_kwargs: Any,
-) -> PreTrainedModel:
+) -> SymTimePreTrainedModel:
     """A bundled checkpoint, a folder or a Hub id, as the class that saved it, ready to predict.
 
     By default the model goes to a GPU if there is one, in bfloat16 if the device has it and else in float32.

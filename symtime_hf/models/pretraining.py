@@ -53,7 +53,7 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
     `config.loss_weights` selects and weighs the losses; by default they are the paper's.
     """
 
-    _keys_to_ignore_on_load_missing: ClassVar[list[str]] = [r"^momentum\."]
+    _keys_to_ignore_on_load_missing: ClassVar[list[str]] = [r"^momentum\."]  # type: ignore[misc]
 
     def __init__(self, config: SymTimeConfig) -> None:
         super().__init__(config)
@@ -144,10 +144,12 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
 
     def _forecast_loss(self, batch: dict[str, Tensor], history: History, state: Tensor) -> Total:
         targets = batch["targets"].masked_fill(~history.varied[..., None, None], torch.nan)
-        return quantile_loss(*self.model.predict_future(history, state, batch["offsets"]), targets)
+        quantiles, hints = self.model.predict_future(history, state, batch["offsets"])
+        return quantile_loss(quantiles, hints, targets)
 
     def _gap_loss(self, batch: dict[str, Tensor], window: Window, state: Tensor) -> Total:
-        return quantile_loss(*self.model.predict_gaps(window, state), window.patches(batch["targets"]))
+        quantiles, hints = self.model.predict_gaps(window, state)
+        return quantile_loss(quantiles, hints, window.patches(batch["targets"]))
 
     def _hide_patches(self, series: Tensor, patch_mask: Tensor | None) -> tuple[Window, Tensor]:
         """The window without the masked patches, and their standardised values, flat."""

@@ -103,8 +103,8 @@ class Batches(Dataset):
                 order = batch["past_values"][::2, :, :1].argsort(1)
                 batch["past_values"][::2] = batch["past_values"][::2].take_along_dim(order, 1)
         if recipe.uses("forecast"):
-            sizes = FORECAST_SHARES.items()
-            batch["forecast_batches"] = [self._forecasts(rng, indices, n, share * total) for n, share in sizes]
+            shares = FORECAST_SHARES.items()
+            batch["forecast_batches"] = [self._forecasts(rng, indices, n, share * total) for n, share in shares]
         if recipe.uses("gaps"):
             sizes = [GAP_PATCHES[(step + half) % len(GAP_PATCHES)] for half in (0, len(GAP_PATCHES) // 2)]
             batch["gap_batches"] = [self._gaps(rng, indices, n, GAP_SHARE * total / 2) for n in sizes]
@@ -118,12 +118,13 @@ class Batches(Dataset):
         first = int(np.random.default_rng([self.recipe.seed, step]).integers(share))
         return (self.rank * share + index % share for index in count(first))
 
-    def _source(self, length: int, **shape: int) -> Any:
+    def _source(self, length: int, **shape: Any) -> Any:
         return self.folder or s2.S2Generator(self.recipe.data, length=length, seed=self.recipe.seed, **shape)
 
     def _series(self, rng: Generator, indices: Iterator[int], rows: int, length: int) -> np.ndarray:
         """(rows, length) single channels of pairs. Past the end of a folder's shorter series there is NaN."""
-        source, series = self._source(length, num_inputs=2, num_outputs=1), []
+        source = self._source(length, num_inputs=2, num_outputs=1)
+        series: list[np.ndarray] = []
         while len(series) < rows:
             pair = source.pair(next(indices))
             series += [*pair.x.T, *(y for y in pair.y.T if rng.random() < FORMULA_SHARE)]

@@ -59,7 +59,7 @@ def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimi
 
     trained = [(name, p) for name, p in model.named_parameters() if p.requires_grad]
     rest = [p for name, p in trained if not is_matrix(name, p)]
-    groups = [
+    groups: list[dict] = [
         {"params": [p for p in rest if p.ndim > 1]},
         {"params": [p for p in rest if p.ndim <= 1], "weight_decay": 0},
     ]
