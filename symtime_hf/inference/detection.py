@@ -20,6 +20,7 @@ WINDOW = 48
 # For each kind of evidence, in the order of `_evidence`. All were chosen on synthetic series.
 WEIGHTS = (1, 0.5, 0.5, 2, 1.5, 1)
 LEAST_LIMITS = (1.5, 1, 0.8, 0.15, 0.15, 0.1)
+LEAST_THRESHOLD = 1.3  # lower, and the ordinary events of sparse counts are flagged
 _LOW, _HIGH = QUANTILE_LEVELS.index(0.05), QUANTILE_LEVELS.index(0.95)
 
 
@@ -67,9 +68,9 @@ def detect_series(model: SymTimePreTrainedModel, values: np.ndarray, reference: 
 
     scores, channel_scores = fuse(evidence, ~np.isnan(values))
     # A reference is normal all through; of a series alone, only the bulk can be taken to be.
-    level, margin, least = (0.75, 8, 1.0) if reference is None else (0.99, 0.75, 1.3)
+    level, margin = (0.75, 8) if reference is None else (0.99, 0.75)
     middle, high = np.quantile(fuse(usual, ~np.isnan(normal))[0], [0.5, level])
-    threshold = max(least, high + margin * (high - middle))
+    threshold = max(LEAST_THRESHOLD, high + margin * (high - middle))
     return Detection(scores, scores > threshold, channel_scores, float(threshold))
 
 
