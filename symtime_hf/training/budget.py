@@ -13,14 +13,12 @@ from transformers import TrainerCallback, TrainerControl, TrainerState
 CHECKS = (0.04, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 1.0)
 PATIENCE = 4
 WARM_UP = 0.04
-CAUTION = 0.25  # what is left of the learning rate after a false start
 
 
 class Budget(TrainerCallback):
     """Sets the learning rate by how much of the time or of the steps is spent, and keeps the best weights.
 
-    The starting weights compete too: `Trainer` must evaluate on start. For as long as nothing has beaten them, each
-    validation goes back to them with a lower rate, since the first one did more harm than good.
+    The starting weights compete too: `Trainer` must evaluate on start.
 
     Attributes:
         before, best: the validation metrics of the starting weights and of the best ones.
@@ -33,14 +31,13 @@ class Budget(TrainerCallback):
         hidden = None if progress is None else not progress  # None: shown on a terminal
         self.bar = tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}{postfix}", leave=False, disable=hidden)
         self.spent, self.checked, self.misses, self.best_step = 0.0, 0.0, 0, 0
-        self.peak = 1.0
         self.before: dict[str, float] = {}
         self.best: dict[str, float] = {}
         self.weights: dict[str, torch.Tensor] = {}
 
     def rate(self, _: int) -> float:
         """The share of the peak learning rate."""
-        return self.peak * max(min(0.1 + self.spent / WARM_UP, 1 - self.spent), 0.0)
+        return max(min(0.1 + self.spent / WARM_UP, 1 - self.spent), 0.0)
 
     def on_train_begin(self, *_: Any, **__: Any) -> None:
         self.started = time.monotonic()
@@ -66,9 +63,6 @@ class Budget(TrainerCallback):
         else:
             self.misses += 1
             control.should_training_stop |= self.misses >= PATIENCE
-            if self.best_step == 0:
-                given["model"].load_state_dict(self.weights)
-                self.peak *= CAUTION
         self.bar.set_postfix_str(f"validation loss {self.before['eval_loss']:.4g} -> {self.best['eval_loss']:.4g}")
 
     def on_train_end(self, *_: Any, **given: Any) -> None:

@@ -127,7 +127,7 @@ def finetune(
         "dataset": plan.dataset,
         "settings": {
             "steps": budget.best_step,
-            "learning_rate": rate * budget.peak,
+            "learning_rate": rate,
             "batch_size": plan.batch_size,
             "seed": plan.seed,
         },
