@@ -6,10 +6,9 @@ import numpy as np
 import torch
 from scipy.ndimage import uniform_filter1d
 
-from ..models.anomalies import OUTLIER
+from ..models.anomalies import HIGH, LOW, OUTLIER
 from ..models.backbone import SymTimeModel
 from ..models.base import SymTimePreTrainedModel
-from ..models.configuration import QUANTILE_LEVELS
 from ..models.heads import MEDIAN
 from .batching import sweep
 from .novelty import ReferenceWindows
@@ -21,7 +20,6 @@ WINDOW = 48
 WEIGHTS = (1, 0.5, 0.5, 2, 1.5, 1)
 LEAST_LIMITS = (1.5, 1, 0.8, 0.15, 0.15, 0.1)
 LEAST_THRESHOLD = 1.3  # lower, and the ordinary events of sparse counts are flagged
-_LOW, _HIGH = QUANTILE_LEVELS.index(0.05), QUANTILE_LEVELS.index(0.95)
 
 
 @dataclass
@@ -93,7 +91,7 @@ def _surprise(backbone: SymTimeModel, values: np.ndarray) -> np.ndarray:
     def misses(windows: torch.Tensor, shown: torch.Tensor) -> torch.Tensor:
         quantiles = backbone.forecast_each_patch(shown)
         miss = windows - quantiles[..., MEDIAN]
-        reach = (torch.where(miss > 0, quantiles[..., _HIGH], quantiles[..., _LOW]) - quantiles[..., MEDIAN]).abs()
+        reach = (torch.where(miss > 0, quantiles[..., HIGH], quantiles[..., LOW]) - quantiles[..., MEDIAN]).abs()
         return miss.abs() / (reach + 0.05)
 
     def predict(windows: torch.Tensor) -> torch.Tensor:

@@ -8,7 +8,8 @@ import torch
 from transformers import PreTrainedConfig
 
 from .. import models
-from ..models.base import BUNDLED, SymTimePreTrainedModel, locate
+from ..models.base import SymTimePreTrainedModel
+from ..models.configuration import BUNDLED, locate
 from ..models.precision import fast_dtype
 
 

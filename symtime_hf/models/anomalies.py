@@ -14,7 +14,7 @@ from .scaling import TINY, flatten_channels, masked_mean
 from .task import SymTimeReconstructionModel, by_channel, check_labels, like_input
 
 OUTLIER = 4  # in half-widths of the 90% band
-_LOW, _HIGH = QUANTILE_LEVELS.index(0.05), QUANTILE_LEVELS.index(0.95)
+LOW, HIGH = QUANTILE_LEVELS.index(0.05), QUANTILE_LEVELS.index(0.95)
 
 
 @dataclass
@@ -112,5 +112,5 @@ class SymTimeForAnomalyDetection(SymTimeReconstructionModel):
         forwards, backwards = self.model.forecast_each_patch(both).masked_fill(unseen[..., None], torch.nan).chunk(2)
         backwards = backwards.gather(1, mirror[..., None].expand_as(backwards))
         quantiles = torch.where((time >= mirror)[..., None] | backwards.isnan(), forwards, backwards)
-        width = (quantiles[..., _HIGH] - quantiles[..., _LOW]).detach().nanmedian(1, keepdim=True).values
+        width = (quantiles[..., HIGH] - quantiles[..., LOW]).detach().nanmedian(1, keepdim=True).values
         return quantiles, width / 2 + 0.01 * moments(series)[1]

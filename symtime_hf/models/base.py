@@ -8,10 +8,8 @@ from torch import nn
 from transformers import PreTrainedModel, initialization
 
 from .adapters import find_adapter
-from .configuration import BUNDLED, CHECKPOINTS, SymTimeConfig, locate
+from .configuration import CHECKPOINTS, SymTimeConfig, locate
 from .hub import push
-
-__all__ = ["BUNDLED", "CHECKPOINTS", "PRETRAINED_HEADS", "SymTimePreTrainedModel", "locate"]
 
 PRETRAINED_HEADS = {"forecast", "reconstruction"}
 

@@ -1,18 +1,16 @@
 """The paper's fine-tuning head (section 3.4), for forecasts, gaps and anomalies alike."""
 
-from statistics import NormalDist
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .backbone import SymTimeModel
-from .configuration import QUANTILE_LEVELS, SymTimeConfig
+from .configuration import SymTimeConfig
 from .encoder import Encoded
+from .heads import NORMAL_SCORES
 from .scaling import Rows, masked_mean, moving_sum
 
 TREND_REACH = 12  # steps on each side of the moving average
-_NORMAL_SCORES = [NormalDist().inv_cdf(level) for level in QUANTILE_LEVELS]
 
 
 def moments(series: Tensor) -> tuple[Tensor, Tensor]:
@@ -65,8 +63,8 @@ class DecompositionHead(nn.Module):
         point = self.trend(trend.to(hidden.dtype)) + self.periodic(hidden.flatten(1)) * encoded.scale[:, 0]
         point = point if self.horizon else point + trend
         spread = (self.spread(encoded.pooler_output[:, 0].detach()).double() - 1).clamp(-8, 8).exp()
-        quantiles = point[..., None] + spread[..., None] * spread.new_tensor(_NORMAL_SCORES)
-        quantiles = (loc[..., None] + scale[..., None] * quantiles).reshape(series.shape[0], -1, len(_NORMAL_SCORES))
+        quantiles = point[..., None] + spread[..., None] * spread.new_tensor(NORMAL_SCORES)
+        quantiles = (loc[..., None] + scale[..., None] * quantiles).reshape(series.shape[0], -1, len(NORMAL_SCORES))
 
         def by_row(state: Tensor) -> Tensor:
             return state.reshape(series.shape[0], -1, state.shape[-1])

@@ -1,6 +1,7 @@
 """The head that turns hidden states into quantiles, for forecasts and for gaps."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import NormalDist
 
 import torch
@@ -13,7 +14,8 @@ from .seasonality import NUM_PROFILES
 
 MEDIAN = QUANTILE_LEVELS.index(0.5)
 NUM_CURVES = 3
-_NORMAL_GAPS = [NormalDist().inv_cdf(b) - NormalDist().inv_cdf(a) for a, b in zip(QUANTILE_LEVELS, QUANTILE_LEVELS[1:])]  # noqa: B905, RUF007
+NORMAL_SCORES = [NormalDist().inv_cdf(level) for level in QUANTILE_LEVELS]
+_NORMAL_GAPS = [above - below for below, above in pairwise(NORMAL_SCORES)]
 
 
 @dataclass

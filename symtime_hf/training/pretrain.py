@@ -15,7 +15,7 @@ from tqdm import tqdm
 from transformers import AutoModel, AutoTokenizer, PreTrainedTokenizerBase
 
 from ..models import SymTimeConfig, SymTimeForPreTraining, SymTimeTokenizer
-from ..models.base import locate
+from ..models.configuration import locate
 from ..models.precision import fast_dtype
 from ..models.pretraining import LOSS_NAMES
 from .batches import Batches, count_patches

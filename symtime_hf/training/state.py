@@ -13,8 +13,7 @@ from safetensors.torch import save_file
 from transformers import PreTrainedTokenizerBase
 
 from ..models import SymTimeForPreTraining
-from ..models.base import locate
-from ..models.configuration import FORMAT_VERSION
+from ..models.configuration import FORMAT_VERSION, locate
 from .recipe import Recipe
 
 STATE, RECORD = "state.safetensors", "pretraining.json"
