@@ -42,13 +42,17 @@ def market(rng: Generator, length: int) -> Series:
     x = decay(moves, log_uniform(rng, 10, 300)) if chance(rng, 0.25) else np.cumsum(moves)
     if chance(rng, 0.3):
         x += shocks(rng, length) * log_uniform(rng, 0.2, 5)
+    elif chance(rng, 0.1):  # reviewed at intervals, and held in between
+        x = x[np.arange(length) // (held := rng.integers(3, 32)) * held]
     return grow(x * log_uniform(rng, 0.003, 0.05)) if chance(rng, 0.5) else x
 
 
 def bursts(rng: Generator, length: int) -> Series:
     """Rain, floods and incidents: quiet stretches, and bursts that end."""
-    if chance(rng, 0.5):
+    if chance(rng, 0.6):
         wet = spells(rng, length, log_uniform(rng, 8, 800), log_uniform(rng, 1, 20), rng.uniform(0.4, 1))
+        if chance(rng, 0.5):  # a drought, then the first shower that the record has seen
+            wet[: rng.integers(length * 3 // 4)] = False
         x = wet * np.exp(red(rng, length, log_uniform(rng, 0.5, 8)) * rng.uniform(0.3, 1.2))
         x = np.round(x * log_uniform(rng, 0.7, 10)) if chance(rng, 0.5) else x
         return x + np.abs(disturbance(rng, length, 50)) * log_uniform(rng, 0.01, 0.3) * chance(rng, 0.3)
