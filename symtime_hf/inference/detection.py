@@ -11,15 +11,10 @@ from ..models.backbone import SymTimeModel
 from ..models.base import SymTimePreTrainedModel
 from ..models.heads import MEDIAN
 from .batching import sweep
+from .fusion import SURPRISE_SPANS, WINDOWS, fuse
 from .novelty import ReferenceWindows
 
 WARM_UP = 384  # steps of history that a window gives to the first step that it scores
-SURPRISE_SPANS = (1, 9, 49)
-WINDOW = 48
-# For each kind of evidence, in the order of `_evidence`. All were chosen on synthetic series.
-WEIGHTS = (1, 0.5, 0.5, 2, 1.5, 1)
-LEAST_LIMITS = (1.5, 1, 0.8, 0.15, 0.15, 0.1)
-LEAST_THRESHOLD = 1.3  # lower, and the ordinary events of sparse counts are flagged
 
 
 @dataclass
@@ -51,25 +46,13 @@ def detect_series(model: SymTimePreTrainedModel, values: np.ndarray, reference: 
     unit = np.where(unit > 0, unit, _spread(values - centre) / 10)
     normal, values = ((x - centre) / np.where(unit > 0, unit, 1) for x in (normal, values))
 
-    width = int(np.clip(min(len(normal) // 4, len(values)), 1, WINDOW))
-    windows = [ReferenceWindows(channel, width, trusted=reference is not None) for channel in normal.T]
+    trusted = reference is not None
+    widths = [max(1, min(width, len(normal) // 4, len(values))) for width in WINDOWS]
+    windows = [[ReferenceWindows(channel, width, trusted) for width in widths] for channel in normal.T]
     usual = _evidence(backbone, normal, windows, own=True)
-    evidence = usual if reference is None else _evidence(backbone, values, windows, own=False)
-    # Each kind of evidence counts in units of what is still normal for it.
-    middle, high = np.quantile(usual, [0.5, 0.75], axis=0)
-    limit = np.maximum(high + 4 * (high - middle), LEAST_LIMITS)
-
-    def fuse(evidence: np.ndarray, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        votes = np.log2(1 + (evidence / limit) ** 2)
-        channel_scores = np.average(votes**1.5, -1, WEIGHTS) ** (1 / 1.5) * observed
-        return np.sqrt((channel_scores**2).mean(1)), channel_scores
-
-    scores, channel_scores = fuse(evidence, ~np.isnan(values))
-    # A reference is normal all through; of a series alone, only the bulk can be taken to be.
-    level, margin = (0.75, 8) if reference is None else (0.99, 0.75)
-    middle, high = np.quantile(fuse(usual, ~np.isnan(normal))[0], [0.5, level])
-    threshold = max(LEAST_THRESHOLD, high + margin * (high - middle))
-    return Detection(scores, scores > threshold, channel_scores, float(threshold))
+    evidence = _evidence(backbone, values, windows, own=False) if trusted else usual
+    scores, threshold = fuse(evidence, ~np.isnan(values), usual, ~np.isnan(normal), trusted)
+    return Detection(scores[:, 0].copy(), scores[:, 0] > threshold, scores[:, 1:], threshold)
 
 
 def _spread(centred: np.ndarray) -> np.ndarray:
@@ -77,12 +60,16 @@ def _spread(centred: np.ndarray) -> np.ndarray:
     return peak * np.sqrt(np.nanmean((centred / np.where(peak > 0, peak, 1)) ** 2, 0))
 
 
-def _evidence(backbone: SymTimeModel, values: np.ndarray, windows: list[ReferenceWindows], own: bool) -> np.ndarray:
+def _evidence(
+    backbone: SymTimeModel, values: np.ndarray, windows: list[list[ReferenceWindows]], own: bool
+) -> np.ndarray:
     """(time, channels, kinds): surprise over several spans, then the distances from the reference's windows."""
     surprise = _surprise(backbone, values)
     spans = [np.sqrt(uniform_filter1d(surprise**2, span, axis=0).clip(0)) for span in SURPRISE_SPANS]
-    distances = np.stack([known.distances(x, own) for known, x in zip(windows, values.T, strict=True)], 1)
-    return np.concatenate([np.stack(spans, -1), distances], -1)
+    distances = [
+        np.hstack([known.distances(x, own) for known in each]) for each, x in zip(windows, values.T, strict=True)
+    ]
+    return np.concatenate([np.stack(spans, -1), np.stack(distances, 1)], -1)
 
 
 def _surprise(backbone: SymTimeModel, values: np.ndarray) -> np.ndarray:

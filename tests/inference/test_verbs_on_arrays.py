@@ -10,6 +10,7 @@ from sklearn.model_selection import cross_val_score
 from tqdm import tqdm
 
 from symtime_hf import SymTimeClassifier, SymTimePipeline
+from symtime_hf.evaluation import metrics
 from symtime_hf.inference import sharing
 from symtime_hf.inference.strides import choose_stride
 from symtime_hf.models.scaling import resample
@@ -166,3 +167,16 @@ def test_the_classifier_works_with_scikit_learn(rng):
     for labels, cause in (([0] * 16, "one class"), ([0, 1], "16 series but 2 labels")):
         with pytest.raises(ValueError, match=cause):
             classifier.fit(table, labels)
+
+
+def test_a_faint_lasting_change_outranks_the_noise_around_it(pipe, rng):
+    x = wave(3000) + 0.2 * rng.normal(size=3000)
+    x[2000:2300] += 0.25 * rng.normal(size=300)
+    found, odd = pipe.detect(x[1000:], reference=x[:1000]), np.isin(np.arange(1000, 3000), range(2000, 2300))
+    assert metrics.average_precision(odd, found.scores) > 0.9
+    np.testing.assert_array_equal(found.flags, found.scores > found.threshold)
+
+
+def test_a_series_that_is_odd_all_through_is_flagged_all_through(pipe, rng):
+    x = wave(1600) + 0.1 * rng.normal(size=1600)
+    assert pipe.detect(x[800:] + 5, reference=x[:800]).flags.mean() > 0.95
