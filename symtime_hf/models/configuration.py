@@ -31,6 +31,12 @@ def locate(name: str | os.PathLike[str]) -> str:
     return str(CHECKPOINTS / name) if name in BUNDLED and not Path(name, "config.json").is_file() else name
 
 
+def public_name(name: str) -> str:
+    """A name that may be shared: of a local folder, without the way to it."""
+    path = Path(name)
+    return path.name if path.exists() or path.is_absolute() else name
+
+
 @strict
 class SymTimeConfig(PreTrainedConfig):
     """The defaults are `symtime-base`; `SymTimeConfig.of_size("small")` gives the others.
@@ -48,7 +54,8 @@ class SymTimeConfig(PreTrainedConfig):
         pre_interpolation: Whether the paper's head reads straight lines in the gaps, or the window's mean.
         freeze_encoder: Train the head alone.
         training_origins: In training, `SymTimeForForecasting` learns from the forecasts of this many latest patches.
-        num_input_channels: Channels that `SymTimeForClassification` reads.
+        mix_channels: Give `SymTimeForImputation` a head that learns how its channels move together.
+        num_input_channels: Channels that `SymTimeForClassification`, or that head, reads.
         channel_names: Their columns in the table that it was trained on.
         label_values: The classes as the user gave them, which `id2label` holds as text.
         finetuning: The base model, settings and results, for the model card.
@@ -86,6 +93,7 @@ class SymTimeConfig(PreTrainedConfig):
     pre_interpolation: bool = True
     freeze_encoder: bool = False
     training_origins: int = 1
+    mix_channels: bool = False
     num_input_channels: int = 1
     channel_names: list[str] | None = None
     label_values: list[Any] | None = None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -72,6 +72,10 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
             initialization.zeros_(module.seen)
         else:
             super()._init_weights(module)
+
+    def finish_loading(self, report: dict[str, Any]) -> None:
+        super().finish_loading(report)
+        self.momentum.requires_grad_(False)  # loading makes every weight trainable
 
     def forward(
         self,

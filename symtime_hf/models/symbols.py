@@ -8,10 +8,11 @@ from torch.nn import functional as F
 from transformers import AutoConfig, AutoModel, initialization
 
 from .backbone import WindowEmbedding
+from .base import SymTimePreTrainedModel
 from .configuration import SymTimeConfig
 from .encoder import SymTimeEncoder
 from .losses import Total, contrast_loss, distillation_loss
-from .tokenization import VOCABULARY
+from .tokenization import NUMBER_VOCABULARY, NUMBERS, VOCABULARY
 
 COMPACT = {
     "model_type": "distilbert",
@@ -23,6 +24,8 @@ COMPACT = {
     "dropout": 0.0,
     "attention_dropout": 0.0,
 }
+COMPACT_WITH_NUMBERS = COMPACT | {"vocab_size": len(NUMBER_VOCABULARY), "n_layers": 4}
+_ROWS_TOGETHER = 48  # formulas of like length are encoded in groups, so that little of the work is padding
 
 
 class SymbolEncoder(nn.Module):
@@ -38,9 +41,24 @@ class SymbolEncoder(nn.Module):
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Tensor]:
         """Each token's state, and the formula's: that of [CLS], or of the last token where only it sees all."""
-        hidden = self.text(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
-        summary = (attention_mask.sum(1) - 1) * self.reads_left_to_right
-        return hidden, hidden[torch.arange(len(hidden)), summary]
+        lengths, parts = attention_mask.sum(1), []
+        order = lengths.argsort()
+        for rows in order.split(_ROWS_TOGETHER if order.is_cpu else len(order)):
+            longest = int(lengths[rows[-1]])
+            part = self.text(input_ids=input_ids[rows, :longest], attention_mask=attention_mask[rows, :longest])
+            parts.append(F.pad(part.last_hidden_state, (0, 0, 0, input_ids.shape[1] - longest)))
+        hidden = torch.cat(parts)[order.argsort()]
+        return hidden, hidden[torch.arange(len(hidden)), (lengths - 1) * self.reads_left_to_right]
+
+    @torch.no_grad()
+    def order_numbers(self) -> None:
+        """Start the embeddings of `NUMBERS` on a smooth curve, so that what is learnt of one serves its neighbours."""
+        value = torch.tensor(NUMBERS)
+        size = (value.abs() + 1e-3).log()
+        traits = [value**0, value.sign(), size / 1.5, value.asinh(), value.tanh(), (value / 3).tanh()]
+        traits += [(2 * size).sin() / 2, (2 * size).cos() / 2]
+        table = self.text.get_input_embeddings().weight.normal_(0, 0.3)
+        table[-len(value) :] = torch.stack(traits, 1) @ torch.randn(len(traits), self.width) * 0.13
 
     def logits(self, hidden: Tensor) -> Tensor:
         hidden = F.layer_norm(F.gelu(self.transform(hidden)), (self.width,))
@@ -123,3 +141,20 @@ class Contrast(nn.Module):
                 "symbol_to_series": contrast_loss(logits[1], own),
                 "distillation": distillation_loss(logits.flatten(0, 1), (slow_features @ others).flatten(0, 1)),
             }
+
+
+class SymTimeSymbolModel(SymTimePreTrainedModel):
+    """The part of a pre-training checkpoint that `SymTimeModel` leaves out: the symbol encoder and the projections."""
+
+    base_model_prefix = ""
+    main_input_name = "input_ids"
+
+    def __init__(self, config: SymTimeConfig) -> None:
+        super().__init__(config)
+        self.symbols = SymbolEncoder(config)
+        self.contrast = Contrast(config, self.symbols.width)
+        self.post_init()
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        """(batch, projection) unit vectors."""
+        return F.normalize(self.contrast.projections.symbols(self.symbols(input_ids, attention_mask)[1]))

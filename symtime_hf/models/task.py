@@ -1,6 +1,5 @@
 """What the four task models share: the backbone, freezing, the record of training, and the loss."""
 
-from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
@@ -8,7 +7,7 @@ from torch import Tensor
 
 from .backbone import SymTimeModel
 from .base import PRETRAINED_HEADS, SymTimePreTrainedModel
-from .configuration import SymTimeConfig
+from .configuration import SymTimeConfig, public_name
 from .decomposition import DecompositionHead, moments
 from .heads import MEDIAN
 from .hub import TAGS
@@ -43,9 +42,8 @@ class SymTimeTaskModel(SymTimePreTrainedModel):
 
     @property
     def base_name(self) -> str:
-        """What this model was loaded from, for a public card: a local folder's name without the way to it."""
-        path = Path(name := self.name_or_path or "")
-        return path.name if path.exists() or path.is_absolute() else name
+        """What this model was loaded from, for a public card."""
+        return public_name(self.name_or_path or "")
 
     def post_init(self) -> None:
         super().post_init()

@@ -1,6 +1,7 @@
 """Pre-training batches. Each is a pure function of the recipe, the step and the process."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ FORECAST_SHARES = {4: 0.08, 10: 0.15, 32: 0.14, 64: 0.15, 128: 0.33}
 GAP_SHARE, GAP_PATCHES = 0.15, (4, 12, 32, 32, 64, 128)
 FORMULA_SHARE = 0.3  # of the formulas' outputs, how many join the inputs as series to forecast
 SYMBOL_MASK_RATIO = 0.15
+GRAPH_NOISE = 0.5  # the most, over the output's standard deviation
 PAIRS_PER_BATCH = 2**20  # each batch owns this many pair indices, so no pair is drawn twice
 
 
@@ -32,7 +34,10 @@ class PairCollator:
     def __init__(self, config: SymTimeConfig, tokenizer: PreTrainedTokenizerBase, seed: int = 0) -> None:
         self.config, self.tokenizer, self.rng = config, tokenizer, np.random.default_rng(seed)
 
-    def __call__(self, pairs: Sequence[Any], rng: Generator | None = None) -> dict[str, torch.Tensor]:
+    def __call__(
+        self, pairs: Sequence[Any], rng: Generator | None = None, unmasked: int = 0
+    ) -> dict[str, torch.Tensor]:
+        """The first `unmasked` pairs are left whole."""
         rng = rng or self.rng
         length, width = len(pairs[0].x), max(pair.x.shape[1] + pair.y.shape[1] for pair in pairs)
         values, roles = np.full((len(pairs), length, width), np.nan), np.zeros((len(pairs), width), int)
@@ -46,6 +51,7 @@ class PairCollator:
         text = self.tokenizer(texts, padding=True, truncation=True, max_length=512, return_tensors="np")
         ids = text["input_ids"]
         masked = (rng.random(ids.shape) < SYMBOL_MASK_RATIO) & ~np.isin(ids, self.tokenizer.all_special_ids)
+        patch_mask[:unmasked] = masked[:unmasked] = False
         return _tensors(
             past_values=values,
             channel_ids=roles,
@@ -95,13 +101,7 @@ class Batches(Dataset):
         indices = self.indices(step)
         batch: dict[str, Any] = {}
         if recipe.uses(*PAPER_LOSSES):
-            shape = {} if recipe.whole_pairs else {"num_inputs": 1 + (step % 3 == 2), "num_outputs": 1}
-            source = self._source(recipe.pair_length, **shape)
-            pairs = [source.pair(next(indices)) for _ in range(recipe.batch_pairs)]
-            batch |= self.collate(pairs, rng)
-            if not recipe.whole_pairs:  # in order of x_1, a formula of one input shows its graph
-                order = batch["past_values"][::2, :, :1].argsort(1)
-                batch["past_values"][::2] = batch["past_values"][::2].take_along_dim(order, 1)
+            batch |= self._pairs(rng, indices, inputs=1 + (step % 5 == 4))
         if recipe.uses("forecast"):
             shares = FORECAST_SHARES.items()
             batch["forecast_batches"] = [self._forecasts(rng, indices, n, share * total) for n, share in shares]
@@ -118,8 +118,20 @@ class Batches(Dataset):
         first = int(np.random.default_rng([self.recipe.seed, step]).integers(share))
         return (self.rank * share + index % share for index in count(first))
 
-    def _source(self, length: int, **shape: Any) -> Any:
-        return self.folder or s2.S2Generator(self.recipe.data, length=length, seed=self.recipe.seed, **shape)
+    def _source(self, length: int, preset: str | None = None, **shape: Any) -> Any:
+        return self.folder or s2.S2Generator(preset or self.recipe.data, length, self.recipe.seed, **shape)
+
+    def _pairs(self, rng: Generator, indices: Iterator[int], inputs: int) -> dict[str, torch.Tensor]:
+        recipe, size = self.recipe, self.recipe.batch_pairs
+        shape = {} if recipe.whole_pairs else {"num_inputs": inputs, "num_outputs": 1}
+        own, paper = (self._source(recipe.pair_length, preset, **shape) for preset in (None, "paper"))
+        pairs = [(paper if rng.random() < recipe.paper_share else own).pair(next(indices)) for _ in range(size)]
+        graphs = round(recipe.graph_share * size)
+        for i, pair in enumerate(pairs[:graphs]):
+            order = pair.x[:, 0].argsort()
+            noise = rng.standard_normal(pair.y.shape) * pair.y.std(0) * max(0, rng.uniform(-1, 1)) ** 2 * GRAPH_NOISE
+            pairs[i] = replace(pair, x=pair.x[order], y=pair.y[order] + noise)
+        return self.collate(pairs, rng, unmasked=graphs)
 
     def _series(self, rng: Generator, indices: Iterator[int], rows: int, length: int) -> np.ndarray:
         """(rows, length) single channels of pairs. Past the end of a folder's shorter series there is NaN."""

@@ -9,6 +9,8 @@ from torch import Tensor, distributed, nn
 from ..models.precision import fast_dtype
 from .recipe import Recipe
 
+_MUON_TRAINS = {"adamw": (), "muon": ("model.",), "muon-both": ("model.", "symbols.text.")}
+
 
 def orthogonalise(matrix: Tensor) -> Tensor:
     """Push every singular value toward 1, with Muon's quintic Newton-Schulz iteration."""
@@ -54,8 +56,8 @@ class SharedMuon(torch.optim.Optimizer):
 
 def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
     def is_matrix(name: str, parameter: Tensor) -> bool:
-        inner = name.startswith("model.") and parameter.ndim == 2 and min(parameter.shape) >= 64
-        return recipe.optimizer == "muon" and inner and "_head." not in name
+        inner = name.startswith(_MUON_TRAINS[recipe.optimizer]) and "_head." not in name and ".embeddings." not in name
+        return inner and parameter.ndim == 2 and min(parameter.shape) >= 64
 
     trained = [(name, p) for name, p in model.named_parameters() if p.requires_grad]
     rest = [p for name, p in trained if not is_matrix(name, p)]
@@ -63,7 +65,7 @@ def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimi
         {"params": [p for p in rest if p.ndim > 1]},
         {"params": [p for p in rest if p.ndim <= 1], "weight_decay": 0},
     ]
-    betas = (0.9, 0.98 if recipe.optimizer == "muon" else 0.999)
+    betas = (0.9, 0.999 if recipe.optimizer == "adamw" else 0.98)
     rate, decay = recipe.learning_rate, recipe.weight_decay
     optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, rate, betas, weight_decay=decay, fused=True)]
     if matrices := [p for name, p in trained if is_matrix(name, p)]:

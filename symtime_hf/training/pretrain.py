@@ -12,12 +12,10 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.utils import send_to_device
 from torch.utils.data import DataLoader
 from tqdm import tqdm
-from transformers import AutoModel, AutoTokenizer, PreTrainedTokenizerBase
 
-from ..models import SymTimeConfig, SymTimeForPreTraining, SymTimeTokenizer
-from ..models.configuration import locate
 from ..models.precision import fast_dtype
 from ..models.pretraining import LOSS_NAMES
+from .assembly import build
 from .batches import Batches, count_patches
 from .optimizers import learning_rate, make_optimizers
 from .recipe import Recipe
@@ -40,25 +38,6 @@ class Budget:
     def spent(self, progress: Progress) -> float:
         used = [(progress.seconds / 60, self.minutes), (progress.patches, self.patches), (progress.steps, self.steps)]
         return max(amount / limit for amount, limit in used if limit)
-
-
-def build(recipe: Recipe, init: str | None = None) -> tuple[SymTimeForPreTraining, PreTrainedTokenizerBase]:
-    """A model and its symbol tokenizer: new, or from the weights that `init` names."""
-    torch.manual_seed(recipe.seed)
-    if init is not None:
-        model = SymTimeForPreTraining.from_pretrained(init, loss_weights=recipe.loss_weights, dtype=torch.float32)
-        return model, AutoTokenizer.from_pretrained(locate(init))
-    config = SymTimeConfig.of_size(recipe.size, loss_weights=recipe.loss_weights)
-    if recipe.symbol_model is None:
-        return SymTimeForPreTraining(config), SymTimeTokenizer()
-    text = AutoModel.from_pretrained(recipe.symbol_model)
-    config.symbol_config = text.config.to_diff_dict()
-    model = SymTimeForPreTraining(config)
-    model.symbols.text.load_state_dict(text.state_dict())
-    tokenizer = AutoTokenizer.from_pretrained(recipe.symbol_model, padding_side="right")
-    for role in ("pad_token", "mask_token"):  # GPT-2 has neither
-        setattr(tokenizer, role, getattr(tokenizer, role) or tokenizer.unk_token)
-    return model, tokenizer
 
 
 def make_accelerator(recipe: Recipe, project_dir: Path | None = None, mixed_precision: bool = True) -> Accelerator:
@@ -91,9 +70,12 @@ def pretrain(
     processes that make batches, which a GPU needs to stay busy.
     """
     output = Path(output)
+    earlier = [run["recipe"] for run in earlier_runs(init)]
     # Weights that carry on must not meet the pairs of their earlier runs again.
-    while recipe.seed in [run["recipe"]["seed"] for run in earlier_runs(init)]:
+    while recipe.seed in [settings["seed"] for settings in earlier]:
         recipe = recipe.updated(seed=recipe.seed + 1)
+    if earlier and recipe.freeze_symbols is None and recipe.symbol_model is None:
+        recipe = recipe.updated(freeze_symbols=earlier[-1].get("freeze_symbols"))
     accelerator = make_accelerator(recipe, output)
     model, tokenizer = build(recipe, init)
     model.to(accelerator.device).train()

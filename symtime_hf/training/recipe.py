@@ -16,13 +16,20 @@ class Recipe:
     Args:
         size: `tiny`, `small`, `base` or `large`.
         data: A preset of `S2Generator`, or a folder that `symtime generate` wrote.
-        symbol_model: A pre-trained text model to use as the symbol encoder, in place of the compact one.
+        symbol_model: Where the symbol encoder starts: `None` or `numbers` for a new compact one that reads single
+            digits or whole constants, a SymTime checkpoint, or a pre-trained text model.
+        freeze_symbols: Keep the symbol encoder as it is, and bring the series encoder to it. By default, only if
+            the run that made the starting weights did.
         loss_weights: Weight of each loss, by name; 0 switches one off.
         batch_patches: Patches in a step, for forecasting and gaps together.
         batch_pairs: Series-symbol pairs in a step, for the paper's losses.
         pair_length: Steps in each of those pairs.
         whole_pairs: Whether they have 1-6 inputs and 1-12 outputs, as in the paper, or 1-2 inputs and one output.
-        optimizer: `muon` (for the encoder's matrices, with AdamW for the rest) or `adamw`.
+        paper_share: Share of those pairs that the `paper` preset gives, in place of the preset in `data`.
+        graph_share: Share of them that are shown as `match` shows its data: in order of x_1, with nothing masked,
+            and half of them with noise on the output.
+        optimizer: `muon` (for the series encoder's matrices, with AdamW for the rest), `muon-both` (for the symbol
+            encoder's too) or `adamw`.
         schedule: `plateau` holds the rate and lowers it over the last `decay_share` of the budget, so that
             a run can be extended; `onecycle` is the paper's.
     """
@@ -30,11 +37,14 @@ class Recipe:
     size: str = "base"
     data: str = "world"
     symbol_model: str | None = None
+    freeze_symbols: bool | None = None
     loss_weights: dict[str, float] = field(default_factory=lambda: dict(WORLD_LOSSES))
     batch_patches: int = 2048
     batch_pairs: int = 12
     pair_length: int = 80
     whole_pairs: bool = False
+    paper_share: float = 0.5
+    graph_share: float = 0.75
     optimizer: str = "muon"
     learning_rate: float = 2.5e-3
     weight_decay: float = 0.05
@@ -45,7 +55,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         choices = [
-            ("optimizer", self.optimizer, ("muon", "adamw")),
+            ("optimizer", self.optimizer, ("muon", "muon-both", "adamw")),
             ("schedule", self.schedule, ("plateau", "onecycle")),
         ]
         for kind, value, allowed in [*choices, *(("loss", name, LOSS_NAMES) for name in self.loss_weights)]:
@@ -59,6 +69,9 @@ class Recipe:
         for name in ("batch_patches", "batch_pairs", "pair_length", "learning_rate", "warmup_steps", "decay_share"):
             if not (isinstance(getattr(self, name), int | float) and getattr(self, name) > 0):
                 raise ValueError(f"{name} must be a number above 0, not {getattr(self, name)!r}.")
+        for name in ("paper_share", "graph_share"):
+            if not (isinstance(getattr(self, name), int | float) and 0 <= getattr(self, name) <= 1):
+                raise ValueError(f"{name} must be a number from 0 to 1, not {getattr(self, name)!r}.")
 
     def uses(self, *losses: str) -> bool:
         return any(self.loss_weights.get(name) for name in losses)
@@ -75,6 +88,17 @@ RECIPES = {
     "base": Recipe(),
     "small": Recipe(size="small", batch_patches=1536, batch_pairs=8, learning_rate=3.5e-3),
     "tiny": Recipe(size="tiny", batch_patches=256, batch_pairs=4, warmup_steps=2),
+    # A small series encoder is partner enough for the symbol encoder, and lets it see many more formulas.
+    "symbols": Recipe(
+        size="tiny",
+        symbol_model="numbers",
+        loss_weights=PAPER_LOSSES | {"masked_patches": 0.1, "masked_symbols": 0.1, "distillation": 0.05},
+        batch_pairs=128,
+        graph_share=0.9,
+        optimizer="muon-both",
+        learning_rate=4e-3,
+        weight_decay=0.02,
+    ),
     # Appendix C.4; its batch of 128 is 16 on each of eight processes.
     "paper": Recipe(
         data="paper",
@@ -82,6 +106,7 @@ RECIPES = {
         loss_weights=dict(PAPER_LOSSES),
         pair_length=256,
         whole_pairs=True,
+        graph_share=0,
         optimizer="adamw",
         learning_rate=5e-5,
         weight_decay=0.01,

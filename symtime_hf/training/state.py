@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from transformers import PreTrainedTokenizerBase
 
 from ..models import SymTimeForPreTraining
-from ..models.configuration import FORMAT_VERSION, locate
+from ..models.configuration import FORMAT_VERSION, locate, public_name
 from .recipe import Recipe
 
 STATE, RECORD = "state.safetensors", "pretraining.json"
@@ -88,7 +88,10 @@ def release(
     config = copy.deepcopy(model.config)
     trained = {head for loss, head in _HEAD_OF_LOSS.items() if recipe.uses(loss)}
     config.trained_heads = sorted(trained | set(config.trained_heads or ()))
-    runs = [*earlier_runs(init), {"recipe": asdict(recipe), **asdict(progress)}]
+    shared = {name: public_name(value) for name in ("data", "symbol_model") if (value := getattr(recipe, name))}
+    runs = [*earlier_runs(init), {"recipe": asdict(recipe) | shared, **asdict(progress)}]
+    if symbol_runs := earlier_runs(recipe.symbol_model):
+        runs[-1]["symbol_runs"] = symbol_runs
     weights = {name: value.half() for name, value in model.state_dict().items() if not name.startswith("momentum.")}
 
     partial = folder.with_name(f"{folder.name}.partial")

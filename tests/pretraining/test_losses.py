@@ -8,8 +8,8 @@ from symtime_hf import SymTimeConfig
 from symtime_hf.models import losses
 from symtime_hf.models.pretraining import LOSS_NAMES, PAPER_LOSSES
 from symtime_hf.models.symbols import Contrast, Momentum
+from symtime_hf.training.assembly import build
 from symtime_hf.training.batches import Batches
-from symtime_hf.training.pretrain import build
 from symtime_hf.training.recipe import RECIPES
 
 NAN = float("nan")
@@ -112,6 +112,6 @@ def test_padding_counts_in_no_loss():
 
 
 def test_the_masks_have_the_papers_ratios():
-    _, batch = model_and_batch(batch_pairs=100)
+    _, batch = model_and_batch(batch_pairs=100, graph_share=0)
     assert batch["patch_mask"].float().mean() == pytest.approx(0.4)
     assert (batch["labels"] != -100).sum() / batch["attention_mask"].sum() == pytest.approx(0.15, abs=0.02)

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -11,16 +12,17 @@ import torch
 from accelerate.state import AcceleratorState
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from transformers import AutoConfig, AutoModel
+from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from symtime_hf import SymTimeForPreTraining, SymTimePipeline, SymTimeTokenizer
 from symtime_hf.cli import main
 from symtime_hf.models.tokenization import VOCABULARY
 from symtime_hf.s2 import S2Generator, write_folder
 from symtime_hf.training import state
+from symtime_hf.training.assembly import build
 from symtime_hf.training.batches import Batches
 from symtime_hf.training.optimizers import learning_rate, orthogonalise
-from symtime_hf.training.pretrain import Budget, build, pretrain
+from symtime_hf.training.pretrain import Budget, pretrain
 from symtime_hf.training.recipe import RECIPES
 
 TINY = RECIPES["tiny"]
@@ -168,3 +170,44 @@ def test_the_schedules():
     rates = [learning_rate(base, *at) / base.learning_rate for at in ((14, 0), (500, 0.3), (900, 1))]
     assert rates == pytest.approx([0.5, 1, 0.01])
     assert [learning_rate(paper, 0, at) for at in (10 / 85, 1)] == pytest.approx([5e-5, 1e-7])
+
+
+def test_loaded_weights_leave_the_momentum_encoders_without_gradients():
+    """Several processes wait for the gradient of every weight that asks for one."""
+    for model in (build(TINY, "symtime-small")[0], SymTimeForPreTraining.from_pretrained("symtime-small")):
+        assert not any(weight.requires_grad for weight in model.momentum.parameters())
+
+
+def test_a_symbol_encoder_is_trained_once_and_then_lent_frozen(tmp_path):
+    symbols, series, more = (tmp_path / name for name in ("symbols", "series", "more"))
+    pretrain(RECIPES["symbols"].updated(batch_pairs=8), symbols, Budget(steps=2))
+    pretrain(TINY.updated(symbol_model=str(symbols / "model"), freeze_symbols=True), series, Budget(steps=2))
+    pretrain(TINY, more, Budget(steps=2), init=str(series / "model"))
+    first, second, third = (load_file(run / "model/model.safetensors") for run in (symbols, series, more))
+    for name in ("symbols.text.transformer.layer.3.ffn.lin1.weight", "contrast.projections.symbols.weight"):
+        assert first[name].equal(second[name]) and first[name].equal(third[name])
+    assert not second["contrast.projections.series.weight"].equal(third["contrast.projections.series.weight"])
+    assert AutoTokenizer.from_pretrained(more / "model").tokenize("x_1 - 0.503") == ["x_1", "-0.5"]
+    record = (more / "model" / state.RECORD).read_text()
+    assert json.loads(record)[0]["symbol_runs"][0]["steps"] == 2
+    assert str(tmp_path) not in record
+
+
+@pytest.mark.parametrize("preset", ["paper", "world"])
+def test_every_constant_is_one_token_close_to_its_value(preset):
+    tokenizer, number = SymTimeTokenizer(whole_numbers=True), r"(?<![\d_.])(?<!\*\*)-?\d[\d.]*"
+    for pair in S2Generator(preset, 32, num_outputs=3).take(40):
+        for text in map(str, pair.formulas):
+            tokens = tokenizer.tokenize(text)
+            read = [float(token) for token in tokens if re.fullmatch(number, token)]
+            assert "[UNK]" not in tokens
+            assert read == pytest.approx([float(n) for n in re.findall(number, text.replace("- ", "-"))], rel=0.1)
+
+
+def test_graphs_are_in_order_and_unmasked_and_the_other_pairs_are_not():
+    recipe = TINY.updated(batch_pairs=8, graph_share=0.5)
+    model, tokenizer = build(recipe)
+    batch = Batches(recipe, model.config, tokenizer)[0]
+    assert (batch["past_values"][:, :, 0].diff() >= 0).all(1)[:4].all()
+    assert batch["patch_mask"].flatten(1).any(1).tolist() == [False] * 4 + [True] * 4
+    assert (batch["labels"][:4] == -100).all()

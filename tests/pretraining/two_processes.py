@@ -4,9 +4,10 @@ import sys
 
 import torch
 
+from symtime_hf.training.assembly import build
 from symtime_hf.training.batches import Batches
 from symtime_hf.training.optimizers import make_optimizers
-from symtime_hf.training.pretrain import build, make_accelerator, train_step
+from symtime_hf.training.pretrain import make_accelerator, train_step
 from symtime_hf.training.recipe import RECIPES
 
 accelerator = make_accelerator(RECIPES["tiny"], mixed_precision=False)
