@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 from transformers.utils import ModelOutput, can_return_tuple
 
+from .configuration import SymTimeConfig
 from .encoder import Encoded
 from .heads import MEDIAN
+from .mixing import ChannelMixer
 from .scaling import flatten_channels
 from .task import SymTimeReconstructionModel, by_channel, check_labels, like_input
 
@@ -30,10 +32,15 @@ class SymTimeForImputationOutput(ModelOutput):
 
 
 class SymTimeForImputation(SymTimeReconstructionModel):
-    """Fills each channel's gaps from both sides."""
+    """Fills each channel's gaps from both sides, and with `config.mix_channels` from the other channels too."""
 
     task = "imputation"
     pretrained_head = "reconstruction"
+
+    def __init__(self, config: SymTimeConfig) -> None:
+        super().__init__(config)
+        self.mixer = ChannelMixer(config.num_input_channels) if config.mix_channels else None
+        self.post_init()
 
     @can_return_tuple
     def forward(
@@ -54,6 +61,8 @@ class SymTimeForImputation(SymTimeReconstructionModel):
         quantiles, encoded = self.reconstruct(
             series, output_hidden_states=output_hidden_states, output_attentions=output_attentions
         )
+        if self.mixer is not None:
+            quantiles = quantiles + self.mixer(series, quantiles[..., MEDIAN], channels)[..., None]
         self.account_for(quantiles, labels)
         missing, loss = series.isnan(), None
         if labels is not None:
