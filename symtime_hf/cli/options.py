@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -37,7 +38,14 @@ def add_verb(
     add("--output", "-o", type=Path, metavar="FILE", help="write .csv, .tsv, .parquet, .xlsx, .jsonl, .json or .npy")
     add("--plot", type=Path, metavar="FILE", help="draw a picture as .png, .svg or .pdf")
     add_input(parser)
-    add = parser.add_argument_group("model").add_argument
+    add = add_model(parser).add_argument
+    add("--batch-size", type=int, default=256, metavar="N", help="series in one call of the model (default: 256)")
+    return parser
+
+
+def add_model(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("model")
+    add = group.add_argument
     add(
         "--model",
         default="symtime-base",
@@ -45,8 +53,20 @@ def add_verb(
         help="symtime-base (default), symtime-small, a folder or a Hub id",
     )
     add("--device", metavar="NAME", help="cpu, cuda, cuda:1, ... (default: the GPU if there is one)")
-    add("--batch-size", type=int, default=256, metavar="N", help="series in one call of the model (default: 256)")
-    return parser
+    return group
+
+
+def add_settings(parser: argparse.ArgumentParser, summary: str) -> None:
+    """`--set NAME=VALUE`, repeatable. A value is JSON, or else text."""
+
+    def setting(text: str) -> tuple[str, Any]:
+        name, _, value = text.partition("=")
+        try:
+            return name, json.loads({"True": "true", "False": "false", "None": "null"}.get(value, value))
+        except json.JSONDecodeError:
+            return name, value
+
+    parser.add_argument("--set", action="append", default=[], type=setting, metavar="NAME=VALUE", help=summary)
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:

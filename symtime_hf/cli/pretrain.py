@@ -1,9 +1,9 @@
 """`symtime pretrain`: train SymTime on synthetic pairs."""
 
 import argparse
-import json
 import sys
-from typing import Any
+
+from symtime_hf.cli import options
 
 EXAMPLES = """examples:
   symtime pretrain --recipe small --minutes 30 --output runs/small
@@ -24,24 +24,16 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     )
     add = parser.add_argument
     add("--output", required=True, metavar="DIR", help="a new folder, or one that holds a run to resume")
-    add("--recipe", default="base", help="base (default), small, tiny or paper")
+    add("--recipe", default="base", help="base (default), small, tiny, symbols or paper")
     add("--minutes", type=float, metavar="N", help="budget in minutes of training")
     add("--patches", type=float, metavar="N", help="budget in patches, over all processes")
     add("--steps", type=int, metavar="N", help="budget in optimizer steps")
     add("--init", metavar="MODEL", help="start from these weights, such as symtime-base, and not from random ones")
     add("--data", metavar="SOURCE", help="paper, world, dynamics, or a folder from symtime generate")
-    add("--set", action="append", default=[], type=_setting, metavar="NAME=VALUE", help="change a setting or loss")
+    options.add_settings(parser, "change a setting or loss")
     add("--save-minutes", type=float, default=5, metavar="N", help="time between saved states (default: 5)")
     add("--workers", type=int, default=0, metavar="N", help="extra processes that make batches; for GPUs (default: 0)")
     parser.set_defaults(run=run)
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    name, _, value = text.partition("=")
-    try:
-        return name, json.loads(value)
-    except json.JSONDecodeError:
-        return name, value
 
 
 def run(args: argparse.Namespace) -> None:

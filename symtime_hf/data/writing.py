@@ -76,7 +76,7 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
             write_csv(frame, stream, "\t" if suffix == ".tsv" else ",")
 
 
-def write_csv(frame: pd.DataFrame, stream: IO[bytes], separator: str = ",") -> None:
+def write_csv(frame: pd.DataFrame, stream: IO[bytes], separator: str = ",", header: bool = True) -> None:
     """Write UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     columns, special = [], False
     for _, column in with_text_times(frame).items():
@@ -86,9 +86,9 @@ def write_csv(frame: pd.DataFrame, stream: IO[bytes], separator: str = ",") -> N
             columns.append(_defuse(pa.array(column.astype("string[pyarrow]"))))
             special |= bool(pc.any(pc.match_substring_regex(columns[-1], f'["\r\n{separator}]')).as_py())
     names = _defuse(pa.array([str(name) for name in frame.columns])).to_pylist()
-    header = io.StringIO()
-    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
-    stream.write(header.getvalue().encode())
+    first_line = io.StringIO()
+    csv.writer(first_line, delimiter=separator, lineterminator="\n").writerows([names] * header)
+    stream.write(first_line.getvalue().encode())
     options = pyarrow.csv.WriteOptions(
         include_header=False, delimiter=separator, quoting_style="needed" if special else "none"
     )

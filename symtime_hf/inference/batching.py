@@ -11,6 +11,11 @@ from .sharing import progress_bar
 _CPU_STEPS, _GPU_STEPS = 2**14, 2**20
 
 
+def rows_at_once(device: torch.device, steps: int) -> int:
+    """How many series of this many steps make a batch."""
+    return max(1, (_CPU_STEPS if device.type == "cpu" else _GPU_STEPS) // steps)
+
+
 def batches(
     series: Sequence[np.ndarray], device: torch.device, batch_size: int = 256, extra_steps: int = 0
 ) -> Iterator[tuple[np.ndarray, torch.Tensor]]:
@@ -23,8 +28,7 @@ def batches(
     with progress_bar(len(order), "windows") as bar:
         while len(order):
             longest = lengths[order[0]]
-            rows = (_CPU_STEPS if device.type == "cpu" else _GPU_STEPS) // (longest + extra_steps)
-            chosen = order[: max(1, min(batch_size, rows))]
+            chosen = order[: min(batch_size, rows_at_once(device, longest + extra_steps))]
             chosen = chosen[lengths[chosen] >= 0.75 * longest - 16]
             padded = np.full((len(chosen), longest), np.nan)
             for row, index in zip(padded, chosen, strict=True):

@@ -145,16 +145,24 @@ class SymTimeModel(SymTimePreTrainedModel):
         quantiles, hints = self.predict_future(history, encoded.last_hidden_state, offsets)
         return hints.to_input_units(quantiles).flatten(1, 3)[:, :horizon], encoded
 
+    def forecast_from_patches(
+        self, history: History, origins: int, horizon: int, **outputs: bool
+    ) -> tuple[Tensor, Encoded]:
+        """Quantiles (rows, origins, horizon, levels) from the end of each of the last patches, all in one pass."""
+        encoded = self.encoder([self.history_tokens(history)], **outputs)[0]
+        offsets = torch.arange(-(-horizon // self.config.patch_length), device=history.ends.device)
+        quantiles, hints = self.predict_future(history, encoded.last_hidden_state, offsets.expand(1, origins, -1))
+        return hints.to_input_units(quantiles).flatten(2, 3)[:, :, :horizon], encoded
+
     def forecast_each_patch(self, series: Tensor) -> Tensor:
         """Quantiles (rows, time, levels) of each step of `series`, from the patches before its own.
 
         They are NaN for the first patch, which has none.
         """
-        history = History(series, self.config.patch_length)
-        hidden = self.encoder([self.history_tokens(history)])[0].last_hidden_state
-        offsets = torch.zeros(1, hidden.shape[1], 1, dtype=torch.long, device=series.device)
-        quantiles, hints = self.predict_future(history, hidden, offsets)
-        ahead = F.pad(hints.to_input_units(quantiles)[:, :-1, 0], (0, 0, 0, 0, 1, 0), value=torch.nan)
+        size = self.config.patch_length
+        history = History(series, size)
+        quantiles, _ = self.forecast_from_patches(history, history.started.shape[1], size)
+        ahead = F.pad(quantiles[:, :-1], (0, 0, 0, 0, 1, 0), value=torch.nan)
         return ahead.flatten(1, 2)[:, -series.shape[1] :]
 
     def reconstruct(self, series: Tensor, **outputs: bool | None) -> tuple[Tensor, Encoded]:

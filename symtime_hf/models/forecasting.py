@@ -108,10 +108,8 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
         history = History(series, size)
         origins = min(self.config.training_origins, history.started.shape[1])
         wanted = {name: getattr(self.config, name) if value is None else value for name, value in outputs.items()}
-        encoded = self.model.encoder([self.model.history_tokens(history)], **wanted)[0]
-        offsets = torch.arange(-(-horizon // size), device=series.device).expand(1, origins, -1)
-        quantiles, hints = self.model.predict_future(history, encoded.last_hidden_state, offsets)
+        quantiles, encoded = self.model.forecast_from_patches(history, origins, horizon, **wanted)
         whole = F.pad(torch.cat([series, future], 1), (size, 0), value=torch.nan)
         targets = whole[:, -horizon - (origins - 1) * size :].unfold(1, horizon, size)
         targets = targets.masked_fill(~history.varied[:, -origins:, None], torch.nan)
-        return hints.to_input_units(quantiles).flatten(2, 3)[:, :, :horizon].flatten(1, 2), targets.flatten(1), encoded
+        return quantiles.flatten(1, 2), targets.flatten(1), encoded

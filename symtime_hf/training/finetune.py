@@ -49,6 +49,7 @@ class Plan:
         minutes: the time budget, validation included.
         steps: a budget of optimizer steps; a run that ends on it, well within `minutes`, is repeatable.
         validation: the share held out, or a number of steps: the end of each series, or some series of each class.
+        validation_examples: the most that each validation scores; by default 60 for each minute of the budget.
         learning_rate: the peak; by default one that suits the head.
         batch_size: examples in a step. Except in classification, an example is one channel.
         dataset: what the model card calls the data.
@@ -61,9 +62,11 @@ class Plan:
     batch_size: int = 16
     seed: int = 0
     dataset: str | None = None
+    validation_examples: int | None = None
 
     def __post_init__(self) -> None:
-        check_steps(batch_size=self.batch_size, steps=1 if self.steps is None else self.steps)
+        counts = {name: getattr(self, name) for name in ("batch_size", "steps", "validation_examples")}
+        check_steps(**{name: count for name, count in counts.items() if count is not None})
         for name in ("minutes", "learning_rate"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise ValueError(f"`{name}` must be a number above 0, not {value}")
@@ -102,13 +105,29 @@ def finetune(
     labelled = {"labels": labels, "label_column": label_column} if task in ("classify", "detect") else {}
     examples, more = _examples(task, data, model.config, settings, horizon, labelled | table)
     train, held_out = examples.split(plan.validation, **({"seed": plan.seed} if task == "classify" else {}))
+    return tune(model, task, train, held_out, plan, settings | more, progress, started)
+
+
+def tune(
+    model: Any,
+    task: str,
+    train: Any,
+    held_out: Any,
+    plan: Plan,
+    settings: dict[str, Any],
+    progress: bool | None = None,
+    started: float | None = None,
+) -> Any:
+    """`finetune` on examples that are cut already, with these `settings` of the configuration."""
+    started = started or time.monotonic()
     set_seed(plan.seed)
-    tuned = convert(model, TASKS[task], **settings, **more)
+    tuned = convert(model, TASKS[task], **settings)
     collate = WindowCollator(aligned=task in ("impute", "detect"))
     if task == "classify" and not _knows_classes(model, tuned):
         batches = DataLoader(_spread(train, MOST_PROBED), plan.batch_size, shuffle=True, collate_fn=collate)
         _fit_classifier(tuned, batches, started + PROBE_SHARE * 60 * plan.minutes)
-    held_out = _spread(held_out, max(4 * plan.batch_size, int(VALIDATION_EXAMPLES * plan.minutes)))
+    most = plan.validation_examples or max(4 * plan.batch_size, int(VALIDATION_EXAMPLES * plan.minutes))
+    held_out = _spread(held_out, most)
 
     was_trained = tuned.head_name in (tuned.config.trained_heads or ())
     heads = tuned.config.trained_heads
