@@ -1,7 +1,8 @@
 """The pipeline: one loaded model, and a verb for each thing to do with a series."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -19,18 +20,19 @@ from symtime_hf.inference.prediction import Request, predict_next
 from symtime_hf.inference.sharing import Runner
 
 if TYPE_CHECKING:
+    from symtime_hf.inference.matching import Matcher
     from symtime_hf.inference.plots import Canvas
 
 QUANTILES = (0.1, 0.5, 0.9)
 
 
 class SymTimePipeline:
-    """Forecast, fill, screen, embed and classify series.
+    """Forecast, fill, screen, embed and classify series, and match them with formulas.
 
     `data` is one series, a list of series, or a table. A series is an array, tensor or list, `(time,)` or
     `(time, channels)`, with NaN for a missing value. A table is from pandas, polars or datasets, wide or long, and
     its answer is a table of the same library; `TableOptions` lists the keywords that say how to read it. Every verb
-    takes `plot`: a file name, or a matplotlib `Figure` to draw on.
+    but `match` takes `plot`: a file name, or a matplotlib `Figure` to draw on.
 
     Example:
         >>> pipe = SymTimePipeline.from_pretrained("symtime-base")
@@ -49,6 +51,7 @@ class SymTimePipeline:
     ) -> None:
         self.model = model
         self.runner = Runner(batch_size, progress, distributed)
+        self._hub_kwargs: dict[str, Any] = {}
 
     @classmethod
     def from_pretrained(
@@ -71,7 +74,9 @@ class SymTimePipeline:
         if distributed and device is None:
             device = Runner.processes().device
         model = load_model(name, device=device, dtype=dtype, **hub_kwargs)
-        return cls(model, batch_size=batch_size, progress=progress, distributed=distributed)
+        pipe = cls(model, batch_size=batch_size, progress=progress, distributed=distributed)
+        pipe._hub_kwargs = hub_kwargs
+        return pipe
 
     def forecast(
         self,
@@ -229,6 +234,26 @@ class SymTimePipeline:
             _plots().plot_classes(plot, predicted, truth)
         columns = {"label": truth, "predicted": predicted, "probability": probabilities.max(axis=1)}
         return results.series_result(panel, predicted, {k: v for k, v in columns.items() if v is not None})
+
+    def match(self, x: Any, y: Any, formulas: Iterable[Any]) -> np.ndarray:
+        """How well each formula explains `y` from `x`, as the two encoders judge it. Nothing is fitted.
+
+        Args:
+            x: `(time,)`, or `(time, inputs)` with a column for each of x_1, x_2, ...
+            y: `(time,)`.
+            formulas: text such as `"2*sin(x_1) + 1"`, `Formula`s or sympy expressions.
+
+        Returns:
+            `(formulas,)` scores from -1 to 1, in the order given; the highest is the best. A formula that is
+            undefined on a twentieth of `x` or more scores minus infinity.
+        """
+        return self._matcher(x, y, formulas)
+
+    @cached_property
+    def _matcher(self) -> "Matcher":
+        from symtime_hf.inference.matching import Matcher
+
+        return Matcher(self.model, **self._hub_kwargs)
 
     def finetune(
         self,
