@@ -19,7 +19,8 @@ def _measured(process: Process) -> Process:
 _WEIGHTS: dict[Process, float] = {
     calendar.activity: 18,
     calendar.nature: 19,
-    calendar.commerce: 14,
+    calendar.commerce: 12,
+    calendar.routine: 7,
     calendar.economy: 12,
     calendar.demand: 8,
     calendar.epidemic: 3,

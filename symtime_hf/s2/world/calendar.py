@@ -35,12 +35,12 @@ def _steps_a_day(rng: Generator, length: int) -> int:
     return pick(rng, {steps: weight * min(1, length / (8 * steps)) ** 2 for steps, weight in STEPS_A_DAY.items()})
 
 
-def _days_off(rng: Generator, days: int) -> Series:
+def _days_off(rng: Generator, days: int, holidays: float = 0.6) -> Series:
     """For each day, how far it is a day of rest: weekends, yearly holidays and stray closures."""
     week = np.array([0, 0, 0, 0, rng.uniform(0, 0.25), rng.uniform(0.5, 1) * chance(rng, 0.9), 1.0])
     day = np.arange(days) + rng.integers(7)
     off = week[day % 7]
-    if chance(rng, 0.6):
+    if chance(rng, holidays):
         # Some holidays keep their date, some their day of the week, and some wander.
         dated, floating = (np.isin(day % year, rng.integers(364, size=rng.integers(1, 7))) for year in (365, 364))
         holiday = dated | floating | (rng.random(days) < 0.005)
@@ -141,6 +141,19 @@ def commerce(rng: Generator, length: int) -> Series:
         x += shifts(rng, length, log_uniform(rng, 0.001, 0.02)) * noise * rng.uniform(0.5, 3)
     x = grow(x + np.arange(length) * rng.normal(1e-4, 3e-4) * chance(rng, 0.4))
     return counts(rng, x * log_uniform(rng, 2, 300)) if chance(rng, 0.25) else x
+
+
+def routine(rng: Generator, length: int) -> Series:
+    """What whole populations do, by the day or the week: little chance, and each year much like the last."""
+    weekly = chance(rng, 0.9 if length < 450 else 0.1)
+    days = 7 * length if weekly else length
+    noise = log_uniform(rng, 0.01, 0.08)
+    year = _year(rng, days) * noise * log_uniform(rng, 1, 8) * (1 + weekly)
+    off, rest = _days_off(rng, days, holidays=0.9), min(1.2, noise * log_uniform(rng, 3, 40))
+    x = year * (1 - off * rng.uniform(-0.2, 0.7)) - off * rest + season(rng, days, 7) * rest * rng.uniform(0, 0.1)
+    x += disturbance(rng, days, 20) * noise + red(rng, days, log_uniform(rng, 300, 3000)) * noise * rng.uniform(0.3, 4)
+    x = grow(x + np.arange(days) * rng.normal(1e-4, 1e-4) * chance(rng, 0.6))
+    return x.reshape(-1, 7).sum(1) * grow(shocks(rng, length) * noise * rng.uniform(0, 4)) if weekly else x
 
 
 def economy(rng: Generator, length: int) -> Series:
