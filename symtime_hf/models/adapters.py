@@ -7,6 +7,8 @@ from typing import Any
 
 from transformers.utils import CONFIG_NAME, cached_file, find_adapter_config_file
 
+from .configuration import SymTimeConfig
+
 _OF_REPOSITORY = ("revision", "subfolder")
 _OF_DOWNLOAD = ("cache_dir", "force_download", "local_files_only", "token", *_OF_REPOSITORY)
 
@@ -26,7 +28,15 @@ class Adapter:
     def for_base(self, kwargs: dict[str, Any]) -> dict[str, Any]:
         """The keywords that load the base model with the horizon, labels and head that the adapter was trained for."""
         config = cached_file(self.path, CONFIG_NAME, _raise_exceptions_for_missing_entries=False, **self.download)
-        return {"config": config} | {k: v for k, v in kwargs.items() if k not in (*_OF_REPOSITORY, "adapter_kwargs")}
+        shared = {k: v for k, v in kwargs.items() if k not in (*_OF_REPOSITORY, "adapter_kwargs")}
+        if config is not None:
+            base, _ = SymTimeConfig.get_config_dict(self.base, **{k: shared[k] for k in self.download if k in shared})
+            if base and base.get("pretraining_id") != json.loads(Path(config).read_text()).get("pretraining_id"):
+                raise ValueError(
+                    f"The adapter {self.path} was trained on other weights than {self.base} now has; put their folder "
+                    "in base_model_name_or_path in its adapter_config.json, or train it again."
+                )
+        return {"config": config} | shared
 
     def merge(self, model: Any, report: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The model with the adapter in its weights, and what of `report` the adapter leaves unsettled."""

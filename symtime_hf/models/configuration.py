@@ -46,6 +46,7 @@ class SymTimeConfig(PreTrainedConfig):
         context_length: The most recent steps that a forecast reads.
         max_horizon: The furthest step that pre-training forecasts.
         prediction_length: Steps that `SymTimeForForecasting` predicts when it has no labels.
+        pretraining_id: A digest of the weights that pre-training left, by which an adapter knows its base model.
         trained_heads: The heads whose weights were trained. The others refuse to predict.
         head: `"quantile"`, the pre-trained head, or `"decomposition"`, the paper's, which starts untrained.
         loss: `"quantile"`, `"mse"`, `"mae"` or `"smape"`. By default the first, and MSE for the paper's head.
@@ -85,6 +86,7 @@ class SymTimeConfig(PreTrainedConfig):
     context_length: int = 2048
     max_horizon: int = 1024
     prediction_length: int | None = None
+    pretraining_id: str | None = None
     trained_heads: list[str] | None = None
 
     head: str = "quantile"

@@ -1,5 +1,6 @@
-"""A loaded model as another class, or in another type."""
+"""A loaded model as another class or in another type, and a name for its weights."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,3 +34,11 @@ def quietly() -> Iterator[None]:
         logging.set_verbosity(level)
         if bars:
             logging.enable_progress_bar()
+
+
+def fingerprint(model: torch.nn.Module) -> str:
+    """Tells apart weights that went by one name. The letter keeps a spreadsheet from taking it for a number."""
+    digest = hashlib.sha256()
+    for weight in model.state_dict().values():
+        digest.update(weight.bfloat16().cpu().flatten().view(torch.uint8).numpy().tobytes())
+    return f"w{digest.hexdigest()[:8]}"

@@ -14,6 +14,7 @@ from transformers import PreTrainedTokenizerBase
 
 from ..models import SymTimeForPreTraining
 from ..models.configuration import FORMAT_VERSION, locate, public_name
+from ..models.copying import fingerprint
 from .recipe import Recipe
 
 STATE, RECORD = "state.safetensors", "pretraining.json"
@@ -87,6 +88,7 @@ def release(
     """Write an ordinary checkpoint: half precision on disk, float32 when loaded, without the momentum copies."""
     config = copy.deepcopy(model.config)
     trained = {head for loss, head in _HEAD_OF_LOSS.items() if recipe.uses(loss)}
+    config.pretraining_id = fingerprint(copy.deepcopy(model.model).half())
     config.trained_heads = sorted(trained | set(config.trained_heads or ()))
     shared = {name: public_name(value) for name in ("data", "symbol_model") if (value := getattr(recipe, name))}
     runs = [*earlier_runs(init), {"recipe": asdict(recipe) | shared, **asdict(progress)}]
