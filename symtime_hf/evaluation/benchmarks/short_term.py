@@ -14,18 +14,18 @@ from .files import read_m4
 from .protocol import Benchmark, Row, Run, beside
 
 SEASONS = {"Yearly": 1, "Quarterly": 4, "Monthly": 12, "Weekly": 1, "Daily": 1, "Hourly": 24}
+CONTEXTS = {"Yearly": 64, "Quarterly": 128, "Monthly": 256, "Weekly": 512, "Daily": 512, "Hourly": 1024}
 
 
-def tuning(_: Row) -> dict[str, Any]:
-    return {
-        "loss": "smape",
-        "context_length": 1024,
-        "training_origins": 32,
-        "steps": 100,
-        "batch_size": 16,
-        "learning_rate": 5e-5,
-        "validation_examples": 256,
+def tuning(case: Row) -> dict[str, Any]:
+    context = CONTEXTS[case["dataset"]]
+    # A long window teaches from many origins at once, so fewer of them make a batch.
+    batch = {
+        "context_length": context,
+        "training_origins": max(1, context // 64),
+        "batch_size": max(8, 4096 // context),
     }
+    return batch | {"loss": "smape", "steps": 150, "learning_rate": 1e-4, "validation_examples": 2**17 // context}
 
 
 def score(run: Run, data: tuple[list[np.ndarray], np.ndarray]) -> Iterator[Row]:
@@ -34,7 +34,8 @@ def score(run: Run, data: tuple[list[np.ndarray], np.ndarray]) -> Iterator[Row]:
 
     def parts() -> tuple[Any, ...]:
         """The last horizon of each history is for validation."""
-        return ForecastWindows(histories, run.model.config.context_length, horizon, by_channel=True).split(horizon)
+        context = (run.settings or {})["context_length"]
+        return ForecastWindows(histories, context, horizon, by_channel=True).split(horizon)
 
     model = run.tuned("forecast", parts, prediction_length=horizon)
     forecasts = SymTimePipeline(model).forecast(histories, quantiles=[0.5]).median

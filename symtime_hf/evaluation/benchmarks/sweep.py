@@ -1,6 +1,5 @@
 """Many runs of a benchmark, kept in a file so that they can be stopped and resumed."""
 
-import hashlib
 import os
 import time
 import warnings
@@ -9,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import torch
 
 from symtime_hf import __version__
 from symtime_hf.data.writing import check_destination, write_table
 from symtime_hf.inference.loading import load_model
 from symtime_hf.inference.sharing import is_launched
 from symtime_hf.models.configuration import public_name
+from symtime_hf.models.copying import fingerprint
 
 from . import anomaly, classification, imputation, long_term, short_term
 from .protocol import Benchmark, Options, Row, Run
@@ -55,37 +54,31 @@ def sweep(
     done = [] if path is None else _earlier_rows(path, task)
     data = _read(benchmark, Path(data_dir), datasets)
     network = load_model(model, device)
-    name = public_name(os.fspath(model))
-    source = {"seed": options.seed, "model": name, "weights": _fingerprint(network), "version": __version__}
+    source = {"model": public_name(os.fspath(model)), "weights": fingerprint(network), "version": __version__}
 
     for dataset, values in data.items():
         for cases in benchmark.runs(options):
-            settings = (
-                None if options.zero_shot else {"minutes": MINUTES} | benchmark.tuning(cases[0]) | options.settings
-            )
-            how = " ".join(f"{key}={value}" for key, value in sorted(settings.items())) if settings else "zero-shot"
-            keys = [{"task": task, "dataset": dataset, **case, "tuning": how, **source} for case in cases]
-            rows = [next((row for row in done if _answers(row, key)), None) for key in keys]
-            yield from filter(None, rows)
-            if not (left := [case for case, row in zip(cases, rows, strict=True) if row is None]):
-                continue
-            run, started = Run(network, dataset, left, options.seed, settings), time.monotonic()
-            for case, figures in zip(left, benchmark.score(run, values), strict=True):
-                row = {
-                    "task": task,
-                    "dataset": dataset,
-                    **case,
-                    **figures,
-                    "seconds": round(time.monotonic() - started),
-                }
-                row |= {"tuning": how, "kept_step": run.kept_step, **source}
-                row = {
-                    key: round(float(value), 4) if key in figures and isinstance(value, float) else value
-                    for key, value in row.items()
-                }
+            cases = [{"task": task, "dataset": dataset, **case} for case in cases]
+            settings = {"minutes": MINUTES} | benchmark.tuning(cases[0]) | options.settings
+            how = "zero-shot" if options.zero_shot else " ".join(f"{key}={settings[key]}" for key in sorted(settings))
+            record, left = {"tuning": how, "seed": options.seed, **source}, []
+            for case in cases:
+                if earlier := next((row for row in done if _answers(row, case | record)), None):
+                    yield earlier
+                else:
+                    left.append(case)
+            run = Run(network, dataset, left, options.seed, None if options.zero_shot else settings)
+            for row in _measure(benchmark, run, values) if left else ():
                 if path is not None:
-                    write_table(pd.DataFrame([*_earlier_rows(path, task), row]), path)
-                yield row
+                    write_table(pd.DataFrame([*_earlier_rows(path, task), row | record]), path)
+                yield row | record
+
+
+def _measure(benchmark: Benchmark, run: Run, data: Any) -> Iterator[Row]:
+    started = time.monotonic()
+    for case, figures in zip(run.cases, benchmark.score(run, data), strict=True):
+        rounded = {key: round(float(value), 4) for key, value in figures.items() if isinstance(value, float)}
+        yield case | figures | rounded | {"seconds": round(time.monotonic() - started), "kept_step": run.kept_step}
 
 
 def _read(benchmark: Benchmark, root: Path, datasets: Sequence[str]) -> dict[str, Any]:
@@ -121,11 +114,3 @@ def _earlier_rows(path: Path, task: str) -> list[Row]:
 
 def _answers(row: Row, key: Row) -> bool:
     return all(row.get(name) == value for name, value in key.items() if name != "model")
-
-
-def _fingerprint(model: Any) -> str:
-    """Tells apart weights that went by one name. The letter keeps a spreadsheet from taking it for a number."""
-    digest = hashlib.sha256()
-    for weight in model.state_dict().values():
-        digest.update(weight.bfloat16().cpu().flatten().view(torch.uint8).numpy().tobytes())
-    return f"w{digest.hexdigest()[:8]}"
