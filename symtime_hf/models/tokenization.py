@@ -31,6 +31,7 @@ class SymTimeTokenizer(PreTrainedTokenizerFast):
 
     def __init__(self, *args: Any, whole_numbers: bool = False, **kwargs: Any) -> None:
         if not args and not kwargs.keys() & {"tokenizer_object", "tokenizer_file"}:
+            kwargs.pop("vocab", None)  # loading passes it, and saving would write it out a second time
             words = NUMBER_VOCABULARY if whole_numbers else VOCABULARY
             tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(words)}, "[UNK]"))
             pieces = r"x_\d+|\*\*\d|[a-z]+|" + (r"-?[\d.]+|\S" if whole_numbers else r"\S")

@@ -68,6 +68,8 @@ class Run:
         if self.settings is None:
             return convert(self.model, TASKS[task], self.model.dtype, **fixed).eval()
         chosen = {name: value for name, value in self.settings.items() if name not in PLAN_SETTINGS}
+        if clash := chosen.keys() & fixed.keys():
+            raise ValueError(f"this benchmark decides {min(clash)} itself; leave that setting out")
         train, held_out = parts()
         model = tune(self.model, task, train, held_out, self.plan, chosen | fixed)
         self.kept_step = model.config.finetuning["settings"]["steps"]
