@@ -107,10 +107,10 @@ def main() -> None:
             folder.mkdir(parents=True, exist_ok=True)
             if recipe.data == "real":
                 recipe = recipe.updated(data=real_pairs(args.data, folder / "pairs", recipe, steps))
-            if steps:
-                pretrain(recipe, folder, Budget(steps=steps))
-            else:
+            if not steps:
                 release(folder / "model", *build(recipe), recipe, Progress())
+            elif not (folder / "model").exists():
+                pretrain(recipe, folder, Budget(steps=steps))
             for name, value in measure(group, recipe, str(folder / "model"), args.data).items():
                 table.loc[len(table)] = [*key, name, round(value, 4), __version__]
             table.to_csv(RESULTS, index=False)

@@ -15,6 +15,7 @@ from ..models.base import SymTimePreTrainedModel
 from ..models.configuration import locate
 from ..models.copying import quietly
 from ..models.decomposition import moments
+from ..models.pretraining import PAPER_LOSSES
 from ..models.symbols import SymTimeSymbolModel
 from ..models.window import Window
 from ..s2 import PAPER_OPERATORS, Formula
@@ -35,7 +36,7 @@ class Matcher:
         config, name = model.config, model.name_or_path
         if config.architectures != ["SymTimeForPreTraining"] or not name or config.finetuning:
             raise ValueError("This model has no symbol encoder; load symtime-base or the result of symtime pretrain.")
-        if not any((config.loss_weights or {}).get(loss, 1) for loss in ("series_to_symbol", "symbol_to_series")):
+        if not any(map((config.loss_weights or PAPER_LOSSES).get, ("series_to_symbol", "symbol_to_series"))):
             raise ValueError(
                 "This model was pre-trained with no contrast between series and symbols; use symtime-base."
             )
