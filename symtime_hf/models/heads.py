@@ -86,7 +86,9 @@ class QuantileHead(nn.Module):
             quantiles = median + unit * (rungs - rungs[..., MEDIAN : MEDIAN + 1, :])
             # Counts, rain and sunshine rest on a floor. Where it is judged firm, what falls below is put on it.
             below = F.relu(hints.floor[..., None] - quantiles)
-            return (quantiles + (6 * firm[..., None] - 2).sigmoid() * below).transpose(-1, -2)
+            # Written so that each step keeps the quantiles' order, rounding included.
+            lifted = torch.maximum(quantiles, hints.floor[..., None])
+            return (lifted - (2 - 6 * firm[..., None]).sigmoid() * below).transpose(-1, -2)
 
 
 class HorizonMixer(nn.Module):
