@@ -7,10 +7,12 @@ from ..models.backbone import SymTimeModel
 from ..models.base import SymTimePreTrainedModel
 from ..models.heads import MEDIAN
 from ..models.quantiles import band_width, trust
+from ..models.scaling import Rows, masked_mean
 from .batching import sweep
 
 MARGIN = 256  # steps that a window keeps in sight on each side of those it fills
 COARSENING = 8
+SLIGHT = 0.05  # of the 80% band
 NEIGHBOURS = 8  # other channels that may help each one
 
 
@@ -30,8 +32,13 @@ def _fill(backbone: SymTimeModel, values: np.ndarray) -> tuple[np.ndarray, np.nd
     """Each channel filled from itself, and the width of the 80% band at its gaps."""
 
     def predict(windows: torch.Tensor) -> torch.Tensor:
-        quantiles = backbone.reconstruct(windows)[0]
-        return torch.stack([quantiles[..., MEDIAN], band_width(quantiles)], -1)
+        quantiles, rows = backbone.reconstruct(windows)[0], Rows.of(windows, 1)
+        line = rows.origin + rows.unit * rows.interpolate(rows.values[:, None])[:, 0]
+        bend, width = quantiles[..., MEDIAN] - line, band_width(quantiles)
+        # Bends that are slight beside the band all through a window are the network's own noise, as in a random walk.
+        gaps = windows.isnan().double()
+        weight = trust(SLIGHT * masked_mean(width, gaps), masked_mean(bend.abs(), gaps))
+        return torch.stack([line + weight * bend, width], -1)
 
     missing, size = np.isnan(values), backbone.config.context_length
     guided = _outline_long_gaps(backbone, values)

@@ -180,3 +180,10 @@ def test_a_faint_lasting_change_outranks_the_noise_around_it(pipe, rng):
 def test_a_series_that_is_odd_all_through_is_flagged_all_through(pipe, rng):
     x = wave(1600) + 0.1 * rng.normal(size=1600)
     assert pipe.detect(x[800:] + 5, reference=x[:800]).flags.mean() > 0.95
+
+
+def test_gaps_in_a_random_walk_are_filled_about_as_well_as_by_straight_lines(pipe, rng):
+    walks = rng.normal(size=(800, 12)).cumsum(0)
+    gappy = np.where(rng.random(walks.shape) < 0.25, np.nan, walks)
+    straight = pd.DataFrame(gappy).interpolate(limit_direction="both").to_numpy()
+    assert np.abs(pipe.impute(gappy) - walks).mean() < 1.003 * np.abs(straight - walks).mean()
