@@ -9,6 +9,7 @@ from itertools import islice
 
 import numpy as np
 import torch
+from matplotlib.colors import TABLEAU_COLORS
 from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression
 from sklearn.manifold import TSNE
@@ -60,7 +61,7 @@ def draw(path: str, states: dict[tuple[str, str], np.ndarray]) -> None:
     figure = Figure(figsize=(9, 8), layout="constrained")
     for axes, (encoder, stage) in zip(figure.subplots(2, 2).flat, sorted(states, key=lambda k: k[0]), strict=True):
         points = TSNE(random_state=0, max_iter=500).fit_transform(states[encoder, stage])
-        axes.set_prop_cycle(color=[*(f"C{i}" for i in range(10)), "black"])
+        axes.set_prop_cycle(color=[*TABLEAU_COLORS, "black"])
         for operator in PAPER_OPERATORS:
             axes.scatter(*points[operator == LABELS].T, s=5, label=operator)
         axes.set(title=f"{encoder} encoder, {stage} pre-training", xticks=[], yticks=[])
