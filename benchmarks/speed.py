@@ -20,7 +20,7 @@ from symtime_hf.s2 import S2Generator
 
 RESULTS = Path(__file__).parent / "results" / "speed.csv"
 MODELS = ["symtime-small", "amazon/chronos-bolt-tiny", "symtime-base", "amazon/chronos-2"]
-SECONDS, MANY = 2, 10_000
+SECONDS, MANY = 5, 10_000
 
 
 def seconds(work: Callable, *arguments: object) -> float:
