@@ -7,6 +7,7 @@ from ..models import SymTimeConfig, SymTimeForPreTraining, SymTimeTokenizer
 from ..models.configuration import locate
 from ..models.symbols import COMPACT_WITH_NUMBERS
 from .recipe import Recipe
+from .state import earlier_runs
 
 _SYMBOL_SIDE = ("symbols.", "contrast.projections.symbols.", "contrast.log_temperature")
 
@@ -14,6 +15,9 @@ _SYMBOL_SIDE = ("symbols.", "contrast.projections.symbols.", "contrast.log_tempe
 def build(recipe: Recipe, init: str | None = None) -> tuple[SymTimeForPreTraining, PreTrainedTokenizerBase]:
     """A model and its symbol tokenizer: new, or from the weights that `init` names."""
     torch.manual_seed(recipe.seed)
+    origins = [origin for run in earlier_runs(init) if (origin := run["recipe"]["symbol_model"])]
+    if origins[-1:] == [recipe.symbol_model]:  # the weights have trained that symbol encoder further, so keep theirs
+        recipe = recipe.updated(symbol_model=None)
     config = SymTimeConfig.of_size(recipe.size)
     weights: dict[str, torch.Tensor] = {}
     tokenizer: PreTrainedTokenizerBase = SymTimeTokenizer(whole_numbers=recipe.symbol_model == "numbers")

@@ -211,3 +211,12 @@ def test_graphs_are_in_order_and_unmasked_and_the_other_pairs_are_not():
     assert (batch["past_values"][:, :, 0].diff() >= 0).all(1)[:4].all()
     assert batch["patch_mask"].flatten(1).any(1).tolist() == [False] * 4 + [True] * 4
     assert (batch["labels"][:4] == -100).all()
+
+
+def test_going_on_with_the_same_recipe_keeps_the_trained_symbol_encoder(tmp_path):
+    recipe = RECIPES["symbols"].updated(batch_pairs=8)
+    pretrain(recipe, tmp_path, Budget(steps=2))
+    saved, name = load_file(tmp_path / "model/model.safetensors"), "symbols.text.transformer.layer.0.ffn.lin1.weight"
+    model, tokenizer = build(recipe, str(tmp_path / "model"))
+    assert model.state_dict()[name].equal(saved[name].float())
+    assert tokenizer.tokenize("x_1 - 0.5") == ["x_1", "-0.5"]
