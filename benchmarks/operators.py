@@ -19,8 +19,6 @@ from transformers import AutoTokenizer
 
 from symtime_hf import SymTimeForPreTraining, __version__
 from symtime_hf.models.configuration import locate
-from symtime_hf.models.scaling import flatten_channels
-from symtime_hf.models.window import Window
 from symtime_hf.s2 import PAPER_OPERATORS, S2Generator
 from symtime_hf.s2.operators import INV
 from symtime_hf.training.batches import PairCollator
@@ -45,9 +43,7 @@ def summaries(model: SymTimeForPreTraining, tokenizer, pairs: list) -> dict[str,
     collate, series, symbols = PairCollator(model.config, tokenizer), [], []
     for first in range(0, len(pairs), 128):
         batch = collate(pairs[first : first + 128], unmasked=128)
-        window = Window(flatten_channels(batch["past_values"]), model.config.patch_length)
-        tokens = model.model.window_embedding(window, batch["channel_ids"])
-        series.append(model.model.encoder([tokens], last_only=True)[0].last_hidden_state[:, -1])
+        series.append(model.model.summarise_pairs(batch["past_values"], batch["channel_ids"]))
         symbols.append(model.symbols(batch["input_ids"], batch["attention_mask"])[1])
     return {"series": torch.cat(series).float().numpy(), "symbols": torch.cat(symbols).float().numpy()}
 

@@ -65,11 +65,16 @@ def run(args: argparse.Namespace) -> None:
     with quietly():
         for number, row in enumerate(rows):
             if sys.stdout.isatty():
-                shown = {name: value for name, value in row.items() if name not in _ON_RECORD}
-                for line in [shown, shown.values()][number > 0 :]:
-                    cells = ("-" if cell is None else str(cell) for cell in line)
-                    widths = (20 if name == "dataset" else max(len(name), 7) for name in shown)
-                    print(*map(str.rjust, cells, widths), flush=True)
+                _print_row(row, header=number == 0)
             else:
                 write_csv(pd.DataFrame([row]), sys.stdout.buffer, header=number == 0)
                 sys.stdout.flush()
+
+
+def _print_row(row: dict[str, object], header: bool) -> None:
+    """Rows come minutes apart, so the widths of the columns are fixed."""
+    cells = {name: "-" if value is None else str(value) for name, value in row.items() if name not in _ON_RECORD}
+    widths = [20 if name == "dataset" else max(len(name), 7) for name in cells]
+    if header:
+        print(*map(str.rjust, cells, widths))
+    print(*map(str.rjust, cells.values(), widths), flush=True)

@@ -86,9 +86,10 @@ def write_csv(frame: pd.DataFrame, stream: IO[bytes], separator: str = ",", head
             columns.append(_defuse(pa.array(column.astype("string[pyarrow]"))))
             special |= bool(pc.any(pc.match_substring_regex(columns[-1], f'["\r\n{separator}]')).as_py())
     names = _defuse(pa.array([str(name) for name in frame.columns])).to_pylist()
-    first_line = io.StringIO()
-    csv.writer(first_line, delimiter=separator, lineterminator="\n").writerows([names] * header)
-    stream.write(first_line.getvalue().encode())
+    if header:
+        first_line = io.StringIO()
+        csv.writer(first_line, delimiter=separator, lineterminator="\n").writerow(names)
+        stream.write(first_line.getvalue().encode())
     options = pyarrow.csv.WriteOptions(
         include_header=False, delimiter=separator, quoting_style="needed" if special else "none"
     )

@@ -32,7 +32,7 @@ class View:
 
     def limits(self, usual: np.ndarray) -> np.ndarray:
         middle, high = np.quantile(usual, [0.5, 0.75], axis=0)
-        return np.maximum(high + self.reach * (high - middle), self.least_limits).astype(usual.dtype)
+        return np.maximum(high + self.reach * (high - middle), self.least_limits)
 
     def scores(self, evidence: np.ndarray, limits: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """(time, 1 + channels): of all the channels together, then of each."""

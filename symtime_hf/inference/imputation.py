@@ -33,7 +33,7 @@ def _fill(backbone: SymTimeModel, values: np.ndarray) -> tuple[np.ndarray, np.nd
 
     def predict(windows: torch.Tensor) -> torch.Tensor:
         quantiles, rows = backbone.reconstruct(windows)[0], Rows.of(windows, 1)
-        line = rows.origin + rows.unit * rows.interpolate(rows.values[:, None])[:, 0]
+        line = rows.origin + rows.unit * rows.bridged()
         bend, width = quantiles[..., MEDIAN] - line, band_width(quantiles)
         # Bends that are slight beside the band all through a window are the network's own noise, as in a random walk.
         gaps = windows.isnan().double()

@@ -17,7 +17,6 @@ from ..models.copying import quietly
 from ..models.decomposition import moments
 from ..models.pretraining import PAPER_LOSSES
 from ..models.symbols import SymTimeSymbolModel
-from ..models.window import Window
 from ..s2 import PAPER_OPERATORS, Formula
 from ..s2 import operators as op
 from ..s2.canonical import canonical
@@ -59,7 +58,8 @@ class Matcher:
         *inputs, output = zip(unit.tolist(), origin.tolist(), strict=True)
 
         graphs = _graphs(table)
-        defined = [np.isfinite(formula(graphs.reshape(-1, len(unit))[:, :-1])).mean() > 0.95 for formula in candidates]
+        shown = graphs.reshape(-1, len(unit))[:, :-1]
+        defined = [np.isfinite(formula(shown)).mean() > 0.95 for formula in candidates]
         texts = [_text(canonical(formula, inputs, output)) for formula in candidates]
         distinct, place = np.unique(texts, return_inverse=True)
         data = F.normalize(self.embed_graphs((graphs - origin) / unit).mean(0), dim=0)
@@ -67,11 +67,11 @@ class Matcher:
 
     def embed_graphs(self, graphs: np.ndarray) -> Tensor:
         """(graphs, points, inputs + 1) to unit vectors."""
-        backbone, (count, _, width) = self.backbone, graphs.shape
-        window = Window(torch.from_numpy(graphs).to(backbone.device).mT.flatten(0, 1), backbone.config.patch_length)
-        roles = torch.tensor([*range(width - 1), MAX_INPUTS], device=backbone.device).expand(count, -1)
-        state = backbone.encoder([backbone.window_embedding(window, roles)], last_only=True)[0].last_hidden_state
-        return F.normalize(self.symbols.contrast.projections.series(state[:, -1].float()))
+        values = torch.from_numpy(graphs).to(self.backbone.device)
+        roles = torch.tensor([*range(values.shape[2] - 1), MAX_INPUTS], device=values.device).expand(len(values), -1)
+        return F.normalize(
+            self.symbols.contrast.projections.series(self.backbone.summarise_pairs(values, roles).float())
+        )
 
     def embed_formulas(self, texts: list[str]) -> Tensor:
         """Formulas in the sampler's form to unit vectors."""

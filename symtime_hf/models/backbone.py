@@ -118,6 +118,11 @@ class SymTimeModel(SymTimePreTrainedModel):
         attentions = self.config.output_attentions if output_attentions is None else output_attentions
         return self.encoder([tokens], states, attentions, last_only=tokens.causal and not (states or attentions))[0]
 
+    def summarise_pairs(self, values: Tensor, channel_ids: Tensor) -> Tensor:
+        """The [CLS] state (batch, hidden) of each pair in `values` (batch, time, channels), read as one sequence."""
+        window = Window(flatten_channels(values), self.config.patch_length)
+        return self.encoder([self.window_embedding(window, channel_ids)], last_only=True)[0].last_hidden_state[:, -1]
+
     def require_head(self, head: str) -> None:
         """Refuse to predict with a head that would give invented numbers."""
         if head not in (self.config.trained_heads or ()):

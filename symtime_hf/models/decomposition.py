@@ -46,7 +46,7 @@ class DecompositionHead(nn.Module):
         # A longer series is reconstructed in windows, counted from its end.
         past = F.pad(past, (-past.shape[1] % self.length, 0), value=torch.nan)
         rows = Rows.of(past, 1)
-        bridged = rows.origin + rows.unit * rows.interpolate(rows.values[:, None])[:, 0]
+        bridged = rows.origin + rows.unit * rows.bridged()
         started = torch.arange(past.shape[1], device=past.device) >= rows.start
         past, bridged, started = (x.reshape(-1, self.length) for x in (past, bridged, started))
         loc, scale = moments(torch.where(past.isnan().all(1, keepdim=True), bridged, past))

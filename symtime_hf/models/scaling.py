@@ -48,6 +48,10 @@ class Rows:
         left, right = (values.gather(2, index[:, None].expand_as(values)) for index in (self.before, self.after))
         return left + (right - left) * self.gap_share()[:, None].to(values.dtype)
 
+    def bridged(self) -> Tensor:
+        """`values`, with straight lines across the gaps."""
+        return self.interpolate(self.values[:, None])[:, 0]
+
     def gap_share(self) -> Tensor:
         """How far through its gap each step lies, from 0 to 1."""
         time = torch.arange(self.values.shape[1], device=self.values.device)
@@ -99,7 +103,7 @@ def moving_sum(x: Tensor, back: int, ahead: int) -> Tensor:
 def resample(series: Tensor, length: int) -> Tensor:
     """Stretch or shrink each row, from its first observed value on, to `length` steps. Shrinking averages."""
     rows, steps = Rows.of(series, 1), series.shape[1]
-    total, start = running_total(rows.interpolate(rows.values[:, None])[:, 0]), rows.start.double()
+    total, start = running_total(rows.bridged()), rows.start.double()
     half = ((steps - start) / length).clamp_min(1) / 2
     centres = (
         start + half + (steps - start - 2 * half) * torch.arange(length, device=series.device) / max(length - 1, 1)

@@ -33,7 +33,7 @@ class Window:
         deviation = masked_mean((rows.values - mean).square(), seen).sqrt() + TINY
         self.loc, self.scale = rows.origin + rows.unit * mean, rows.unit * deviation  # (rows, 1)
 
-        filled = rows.interpolate(rows.values[:, None])[:, 0] / deviation  # 0 before the start
+        filled = rows.bridged() / deviation  # 0 before the start
         self.seen = seen.float()
         change, swings = differences(filled), filled - moving_sum(filled, 31, 0) / 32
         step = masked_mean(change.abs(), seen) + TINY

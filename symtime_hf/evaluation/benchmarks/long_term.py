@@ -19,8 +19,14 @@ from .protocol import Benchmark, Options, Row, Run, beside
 
 LONGEST_EXACT = 512  # the paper's longest context
 # The pre-trained head builds on cycles that it has seen repeat, which a short context does not hold.
-SHORT_CONTEXT = {"head": "decomposition", "loss": "mae", "steps": 400, "batch_size": 64, "learning_rate": 6e-4}
-SHORT_CONTEXT |= {"validation_examples": 640}
+SHORT_CONTEXT = {
+    "head": "decomposition",
+    "loss": "mae",
+    "steps": 400,
+    "batch_size": 64,
+    "learning_rate": 6e-4,
+    "validation_examples": 640,
+}
 LONG_CONTEXT = {
     "training_origins": 16,
     "steps": 150,

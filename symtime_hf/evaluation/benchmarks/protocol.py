@@ -1,7 +1,7 @@
 """What the five benchmarks share: their options, and the choice between fine-tuning and none."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,10 @@ from . import paper
 Row = dict[str, Any]
 PLAN_SETTINGS = ("steps", "minutes", "learning_rate", "batch_size", "validation_examples")
 SETTINGS = (*PLAN_SETTINGS, *MODEL_SETTINGS, "training_origins", "mix_channels")
+
+
+def _plan(settings: dict[str, Any], **more: Any) -> Plan:
+    return Plan(**{name: settings[name] for name in PLAN_SETTINGS if name in settings}, **more)
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Options:
             raise ValueError(f"unknown setting {min(unknown)!r}; choose from {', '.join(SETTINGS)}")
         if self.zero_shot and self.settings:
             raise ValueError(f"{min(self.settings)} is a setting of fine-tuning, which `zero_shot` leaves out")
-        Plan(**{name: self.settings[name] for name in PLAN_SETTINGS if name in self.settings})
+        _plan(self.settings)  # refuses a bad value before any data is read
         if not all(0 < ratio < 1 for ratio in self.mask_ratios):
             raise ValueError(f"`mask_ratios` must lie between 0 and 1, not {list(self.mask_ratios)}")
         for name in ("contexts", "horizons"):
@@ -60,8 +64,7 @@ class Run:
 
     @property
     def plan(self) -> Plan:
-        planned = {item.name for item in fields(Plan)} & (self.settings or {}).keys()
-        return Plan(**{name: (self.settings or {})[name] for name in planned}, seed=self.seed, dataset=self.dataset)
+        return _plan(self.settings or {}, seed=self.seed, dataset=self.dataset)
 
     def tuned(self, task: str, parts: Callable[[], Sequence[Any]], **fixed: Any) -> Any:
         """The model for `task` with the `fixed` settings; unless zero-shot, tuned and validated on `parts()`."""
