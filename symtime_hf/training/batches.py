@@ -150,7 +150,7 @@ class Batches(Dataset):
         size, rows = self.config.patch_length, max(1, round(budget / patches))
         furthest = self.config.max_horizon // size
         # Far horizons from short histories are rare, and cost more data than they teach.
-        beyond = furthest if rng.random() < 0.06 else min(furthest, 2 + patches // 4)
+        beyond = furthest if rng.random() < 0.1 else min(furthest, 2 + patches // 4)
         series = self._series(rng, indices, rows, (patches + beyond) * size)
         here = np.arange(patches)[:, None]
         limit = np.minimum(furthest, patches + beyond - 1 - here)

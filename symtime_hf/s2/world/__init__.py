@@ -19,9 +19,11 @@ def _measured(process: Process) -> Process:
 _WEIGHTS: dict[Process, float] = {
     calendar.activity: 18,
     calendar.nature: 19,
+    calendar.climate: 5,
     calendar.commerce: 12,
     calendar.routine: 7,
     calendar.economy: 12,
+    calendar.stock: 4,
     calendar.demand: 8,
     calendar.epidemic: 3,
     signals.market: 6,

@@ -44,6 +44,9 @@ def _days_off(rng: Generator, days: int, holidays: float = 0.6) -> Series:
         # Some holidays keep their date, some their day of the week, and some wander.
         dated, floating = (np.isin(day % year, rng.integers(364, size=rng.integers(1, 7))) for year in (365, 364))
         holiday = dated | floating | (rng.random(days) < 0.005)
+        if chance(rng, 0.35):  # breaks of some days or weeks, when only part of the work goes on
+            pause = spells(rng, days, log_uniform(rng, 50, 300), log_uniform(rng, 3, 15), regularity=4)
+            off += pause * (1 - off) * rng.uniform(0.3, 1)
         off[holiday] = rng.uniform(0.7, 1.2)
     return off
 
@@ -84,6 +87,8 @@ def activity(rng: Generator, length: int) -> Series:
     noise = disturbance(rng, length, 2 * steps) if chance(rng, 0.7) else smooth(rng, length, steps / 2, steps / 24)
     size = x.std() / x.mean()
     x = x * grow((drift + noise * unrest) * min(1, 2 * size)) if chance(rng, 0.65) else x + drift + noise * unrest / 2
+    if chance(rng, 0.07):  # speed on a road: free flow, until the load passes what it can carry
+        return np.tanh((rng.uniform(0.6, 1.8) - standard(x)) * rng.uniform(1, 3)) + shocks(rng, length) * unrest / 2
     return counts(rng, x.clip(0, None) * log_uniform(rng, 2, 500)) if chance(rng, 0.2) else x
 
 
@@ -117,6 +122,20 @@ def nature(rng: Generator, length: int) -> Series:
     if chance(rng, 0.08):  # equipment that the load switches between a few states
         return np.digitize(standard(x), np.sort(rng.uniform(-1, 1, 2))) + local * rng.uniform(0, 0.15)
     return np.logaddexp(0, standard(x) * rng.uniform(0.5, 2.5) + rng.uniform(-1.5, 1)) if chance(rng, 0.3) else x
+
+
+def climate(rng: Generator, length: int) -> Series:
+    """Weather, water and heating by the day, week or month: the same smooth year, under spells that pass."""
+    period = pick(rng, {365: (length / 300) ** 2, 52: min(1, length / 150), 12: 1})
+    period = {365: YEAR, 52: YEAR / 7}.get(period, period)
+    turn = 2 * np.pi * (np.arange(length) / period + rng.random())
+    year = np.sin(turn) + rng.uniform(0, 0.35) * np.sin(2 * turn + rng.uniform(0, 7))
+    unrest = log_uniform(rng, 0.15, 1.5) * (period / YEAR) ** 0.2 * np.exp(np.sin(turn + rng.uniform(0, 7)) * 0.2)
+    weather = red(rng, length, log_uniform(rng, 0.5, 5) * (period / YEAR) ** 0.4, shocks(rng, length))
+    x = year + unrest * (weather + red(rng, length, period * log_uniform(rng, 0.05, 3)) * log_uniform(rng, 0.05, 0.6))
+    if period == YEAR and chance(rng, 0.3):  # power to heat and to cool, which people use by the week
+        x = np.abs(x + rng.uniform(0, 1.5)) - _days_off(rng, length) * log_uniform(rng, 0.1, 1.5)
+    return grow(standard(x) * rng.uniform(0.2, 1)) if chance(rng, 0.25) else x
 
 
 def commerce(rng: Generator, length: int) -> Series:
@@ -175,9 +194,25 @@ def economy(rng: Generator, length: int) -> Series:
         if period == 12 and chance(rng, 0.4):  # months differ in their number of working days
             pattern += np.sin(2 * np.pi * 0.348 * np.arange(length) + rng.uniform(0, 7)) * rng.uniform(0, 0.25)
         x += pattern * (1 + noise) * log_uniform(rng, 0.3, 6)
+    if period > 1 and chance(rng, 0.12):  # a strike or a lockdown, and the recovery
+        x -= decay(events(rng, length, 0.12 / period), period * rng.uniform(0.05, 0.6)) * (1 + noise) * 8
     if chance(rng, 0.55):
         return grow(x * min(log_uniform(rng, 0.005, 0.06), rng.uniform(2, 6) / (np.ptp(x) + 1e-9)))
     return x
+
+
+def stock(rng: Generator, length: int) -> Series:
+    """Jobs, debts, prices and populations: smooth totals whose growth holds for years, between slumps at no set time."""
+    year = pick(rng, {1: 2 * (length < 100), 4: 2 * (length < 300), 12: 5, 52: length / 300})
+    slump = spells(rng, length, year * log_uniform(rng, 4, 25), year * rng.uniform(0.6, 2), rng.uniform(0.7, 1.5))
+    memory = log_uniform(rng, 0.1, 0.6) * year
+    slope = rng.normal(1, 0.6) - decay(slump * rng.uniform(0, 5), memory) * -np.expm1(-1 / memory)
+    slope += red(rng, length, year * log_uniform(rng, 1, 20)) * log_uniform(rng, 0.15, 1.2)
+    jitter = log_uniform(rng, 0.08, 1.2)
+    x = np.cumsum(slope + shocks(rng, length) * jitter) + shocks(rng, length) * jitter * rng.random()
+    if year > 1 and chance(rng, 0.25):
+        x += season(rng, length, year) * log_uniform(rng, 0.2, 4)
+    return grow(x * min(log_uniform(rng, 0.01, 0.08) / year, 4 / np.ptp(x))) if chance(rng, 0.5) else x
 
 
 def demand(rng: Generator, length: int) -> Series:
