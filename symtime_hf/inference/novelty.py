@@ -40,7 +40,9 @@ class ReferenceWindows:
 
         With `own`, the values are the reference itself, and no window may be matched with one close to it in time.
         """
-        windows = sliding_window_view(_bridged(values), self.width)
+        windows = sliding_window_view(values := _bridged(values), self.width)
+        if not (values.any() or self.windows.any()):  # an idle channel
+            return np.zeros((len(values), 3))
         known = torch.from_numpy(np.vstack([-2 * self.windows.T, (self.windows**2).sum(1)])).float()
         result = np.zeros((len(windows), 3))
         for first in range(0, len(windows), _BLOCK):

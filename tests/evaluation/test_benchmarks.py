@@ -148,8 +148,9 @@ def test_a_sweep_goes_on_where_it_stopped_and_other_settings_are_measured_anew(d
     assert len(list(rows(seed=1))) == 2 and len(pd.read_csv(tmp_path / "rows.csv")) == 4
 
 
-def test_anomalies_are_found_and_chance_is_shown_beside(data, model):
-    (row,) = sweep("anomaly", data, ["MSL"], Options(zero_shot=True), model=model)
+@pytest.mark.parametrize("options", [Options(zero_shot=True), Options(settings=QUICK)])
+def test_anomalies_are_found_and_chance_is_shown_beside(data, model, options):
+    (row,) = sweep("anomaly", data, ["MSL"], options, model=model)
     assert row["entities"] == 2 and row["paper_adjusted_f1"] == 0.8177
     assert row["adjusted_f1"] >= row["f1"] > row["random_f1"]
     assert row["vus_pr"] > row["random_vus_pr"]

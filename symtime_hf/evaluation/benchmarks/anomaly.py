@@ -9,6 +9,7 @@ import torch
 from symtime_hf.data.windows import AnomalyWindows
 from symtime_hf.evaluation import metrics
 from symtime_hf.inference.batching import sweep
+from symtime_hf.inference.detection import detect_series
 
 from . import paper
 from .files import read_anomalies, standardised
@@ -25,17 +26,22 @@ def tuning(_: Row) -> dict[str, Any]:
 
 
 def score(run: Run, entities: list[tuple[np.ndarray, ...]]) -> Iterator[Row]:
+    """Zero-shot is `pipe.detect` on each entity, with its training part as the reference."""
     train, test, labels = (np.concatenate(parts) for parts in zip(*entities, strict=True))
     if len(labels) != len(test):
         raise ValueError(f"{run.dataset} has {len(test):,} test rows but {len(labels):,} labels")
-    train, test = standardised(train, train), standardised(test, train)
     held_out = len(train) - int((1 - VALIDATION_SHARE) * len(train))
-    model = run.tuned(
-        "detect", lambda: AnomalyWindows(train, LENGTH, by_channel=True).split(held_out), context_length=LENGTH
-    )
-    ours = _figures(labels, _scores(model, train[-held_out:]), _scores(model, test))
-    rng = np.random.default_rng(run.seed)
-    chance = _figures(labels, rng.random(held_out), rng.random(len(test)))
+    if run.settings is None:
+        found = (detect_series(run.model, new, normal) for normal, new, _ in entities)
+        ours = _figures(labels, np.concatenate([each.scores / each.threshold for each in found]), 1)
+    else:
+        train, test = standardised(train, train), standardised(test, train)
+        model = run.tuned(
+            "detect", lambda: AnomalyWindows(train, LENGTH, by_channel=True).split(held_out), context_length=LENGTH
+        )
+        ours = _figures(labels, _scores(model, test), _threshold(_scores(model, train[-held_out:])))
+    noise = np.random.default_rng(run.seed).random(held_out + len(test))
+    chance = _figures(labels, noise[held_out:], _threshold(noise[:held_out]))
     whole = run.dataset != "SMD" or len(entities) == SMD_MACHINES
     row = beside({"adjusted_f1": ours["adjusted_f1"]}, [paper.ADJUSTED_F1[run.dataset]] if whole else None) | ours
     yield row | {f"random_{name}": value for name, value in chance.items()} | {"entities": len(entities)}
@@ -55,8 +61,12 @@ def _scores(model: Any, values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(sweep(predict, values, model.device, LENGTH, (0, 0), everywhere, outputs=1)).mean((1, 2))
 
 
-def _figures(labels: np.ndarray, usual: np.ndarray, scores: np.ndarray) -> Row:
-    flags = scores > np.quantile(usual, 1 - FLAGGED_SHARE)
+def _threshold(usual: np.ndarray) -> float:
+    return float(np.quantile(usual, 1 - FLAGGED_SHARE))
+
+
+def _figures(labels: np.ndarray, scores: np.ndarray, threshold: float) -> Row:
+    flags = scores > threshold
     return {
         "adjusted_f1": metrics.point_adjusted_f1(labels, flags),
         "f1": metrics.f1(labels, flags),
