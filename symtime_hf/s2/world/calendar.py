@@ -126,14 +126,14 @@ def nature(rng: Generator, length: int) -> Series:
 
 def climate(rng: Generator, length: int) -> Series:
     """Weather, water and heating by the day, week or month: the same smooth year, under spells that pass."""
-    period = pick(rng, {365: (length / 300) ** 2, 52: min(1, length / 150), 12: 1})
-    period = {365: YEAR, 52: YEAR / 7}.get(period, period)
+    days = pick(rng, {1: (length / 300) ** 2, 7: min(1, length / 150), 30: 1})
+    period = 12 if days == 30 else YEAR / days
     turn = 2 * np.pi * (np.arange(length) / period + rng.random())
     year = np.sin(turn) + rng.uniform(0, 0.35) * np.sin(2 * turn + rng.uniform(0, 7))
     unrest = log_uniform(rng, 0.15, 1.5) * (period / YEAR) ** 0.2 * np.exp(np.sin(turn + rng.uniform(0, 7)) * 0.2)
     weather = red(rng, length, log_uniform(rng, 0.5, 5) * (period / YEAR) ** 0.4, shocks(rng, length))
     x = year + unrest * (weather + red(rng, length, period * log_uniform(rng, 0.05, 3)) * log_uniform(rng, 0.05, 0.6))
-    if period == YEAR and chance(rng, 0.3):  # power to heat and to cool, which people use by the week
+    if days == 1 and chance(rng, 0.3):  # power to heat and to cool, which people use by the week
         x = np.abs(x + rng.uniform(0, 1.5)) - _days_off(rng, length) * log_uniform(rng, 0.1, 1.5)
     return grow(standard(x) * rng.uniform(0.2, 1)) if chance(rng, 0.25) else x
 
@@ -202,11 +202,11 @@ def economy(rng: Generator, length: int) -> Series:
 
 
 def stock(rng: Generator, length: int) -> Series:
-    """Jobs, debts, prices and populations: smooth totals whose growth holds for years, between slumps at no set time."""
+    """Jobs, debts, prices and populations: smooth totals that grow for years, between slumps at no set time."""
     year = pick(rng, {1: 2 * (length < 100), 4: 2 * (length < 300), 12: 5, 52: length / 300})
     slump = spells(rng, length, year * log_uniform(rng, 4, 25), year * rng.uniform(0.6, 2), rng.uniform(0.7, 1.5))
     memory = log_uniform(rng, 0.1, 0.6) * year
-    slope = rng.normal(1, 0.6) - decay(slump * rng.uniform(0, 5), memory) * -np.expm1(-1 / memory)
+    slope = rng.normal(1, 0.6) - decay(np.where(slump, rng.uniform(0, 5), 0.0), memory) * -np.expm1(-1 / memory)
     slope += red(rng, length, year * log_uniform(rng, 1, 20)) * log_uniform(rng, 0.15, 1.2)
     jitter = log_uniform(rng, 0.08, 1.2)
     x = np.cumsum(slope + shocks(rng, length) * jitter) + shocks(rng, length) * jitter * rng.random()
