@@ -20,8 +20,8 @@ from .embedding import OUTLINE_LENGTH, OUTLINE_PARTS, map_channels, outline, siz
 from .kernels import RandomKernels
 from .loading import load_model
 
-# Each kind of feature's share of the total variance: random kernels, SymTime's outline, and size.
-SHARES = (1.0, 0.25, 0.03)
+# Each kind of feature's share of the total variance: random kernels, their contests, SymTime's outline, and size.
+SHARES = (1.0, 1.0, 0.25, 0.06)
 LONGEST = 512  # steps that the kernels read; longer series are averaged down
 
 
@@ -97,7 +97,7 @@ class SymTimeClassifier(ClassifierMixin, BaseEstimator):
         shortest = OUTLINE_PARTS * model.config.patch_length
         length = shortest * max(1, min(OUTLINE_LENGTH, 2 * OUTLINE_LENGTH // self.channels_) // shortest)
         blocks = [
-            self.kernels_(self._resampled(series)),
+            *self.kernels_(self._resampled(series)),
             map_channels(lambda rows: outline(model, rows, length), series, model.device),
             map_channels(size, series, model.device),
         ]

@@ -1,4 +1,4 @@
-"""Random dilated convolutions, after Dempster et al.'s ROCKET.
+"""Random dilated convolutions, after Dempster et al.'s ROCKET and HYDRA.
 
 They give the classifier what patches cannot: shapes wherever they lie, and across channels.
 """
@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 KERNELS, TAPS, DILATIONS, THRESHOLDS = 96, 9, 12, 4
 MOST_CHANNELS = 9  # in one kernel
+RIVALS = 8  # kernels that compete at each step
 _BLOCK_STEPS = 2**12
 
 
@@ -40,14 +41,22 @@ class RandomKernels:
     def _standard(self, cases: np.ndarray) -> Tensor:
         return torch.from_numpy(((cases - self.centre) / self.unit).clip(-1e6, 1e6)).float()
 
-    def __call__(self, cases: np.ndarray) -> np.ndarray:
-        """(cases, features): for each kernel, its peak, its mean size, and how often it passes each threshold."""
+    def __call__(self, cases: np.ndarray) -> list[np.ndarray]:
+        """Two blocks of (cases, features).
+
+        For each kernel alone: its peak, its mean size, and how often it passes each threshold. Among its rivals: its
+        response where that is the highest, and how often it is the lowest.
+        """
         blocks = []
         for block in self._standard(cases).split(max(1, _BLOCK_STEPS // cases.shape[2])):
-            features = []
+            features, wins = [], []
             for dilation, weight, thresholds in self.banks:
                 response = F.conv1d(block, weight, padding="same", dilation=dilation)
                 features += [(response - threshold[:, None]).sign_().mean(-1) for threshold in thresholds.T]
+                rivals = response.unflatten(1, (-1, RIVALS))
+                highest = (rivals - rivals.amax(2, keepdim=True)).sign_().add_(1)
+                above_lowest = (rivals - rivals.amin(2, keepdim=True)).sign_()
+                wins += [highest.mul_(rivals).mean(-1).abs().sqrt(), (1 - above_lowest.mean(-1)).sqrt()]
                 features += [response.amax(-1), response.abs_().mean(-1)]
-            blocks.append(torch.cat(features, 1))
-        return torch.cat(blocks).numpy()
+            blocks.append((torch.cat(features, 1), torch.cat(wins, 1).flatten(1)))
+        return [torch.cat(parts).numpy() for parts in zip(*blocks, strict=True)]
