@@ -1,6 +1,8 @@
 """Batches of series of like length, so that memory follows the batch and little of it is padding."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -9,6 +11,7 @@ from .sharing import progress_bar
 
 # Steps in a batch. A CPU is fastest when a batch's working set stays in its cache.
 _CPU_STEPS, _GPU_STEPS = 2**14, 2**20
+_MOST_WORKERS = 4  # they take turns at Python between operations
 
 
 def rows_at_once(device: torch.device, steps: int) -> int:
@@ -16,26 +19,55 @@ def rows_at_once(device: torch.device, steps: int) -> int:
     return max(1, (_CPU_STEPS if device.type == "cpu" else _GPU_STEPS) // steps)
 
 
-def batches(
-    series: Sequence[np.ndarray], device: torch.device, batch_size: int = 256, extra_steps: int = 0
+def map_batches(
+    work: Callable[[torch.Tensor], torch.Tensor],
+    series: Sequence[np.ndarray],
+    device: torch.device,
+    batch_size: int = 256,
+    extra_steps: int = 0,
 ) -> Iterator[tuple[np.ndarray, torch.Tensor]]:
-    """Yield the indices of some one-channel series, and those series (rows, time), padded on the left with NaN.
+    """Yield the indices of some one-channel series, and `work` of them as (rows, time), padded on the left with NaN.
 
     `extra_steps` is the work that each series costs besides its length.
     """
-    lengths = np.array([len(x) for x in series])
+    lengths, groups = np.array([len(x) for x in series]), []
     order = np.argsort(-lengths, kind="stable")
-    with progress_bar(len(order), "windows") as bar:
-        while len(order):
-            longest = lengths[order[0]]
-            chosen = order[: min(batch_size, rows_at_once(device, longest + extra_steps))]
-            chosen = chosen[lengths[chosen] >= 0.75 * longest - 16]
-            padded = np.full((len(chosen), longest), np.nan)
-            for row, index in zip(padded, chosen, strict=True):
-                row[longest - lengths[index] :] = series[index]
-            yield chosen, torch.from_numpy(padded).to(device)
-            order = order[len(chosen) :]
+    while len(order):
+        longest = lengths[order[0]]
+        chosen = order[: min(batch_size, rows_at_once(device, longest + extra_steps))]
+        groups.append(chosen[lengths[chosen] >= 0.75 * longest - 16])
+        order = order[len(groups[-1]) :]
+
+    @torch.inference_mode()
+    def run(chosen: np.ndarray) -> torch.Tensor:
+        padded = np.full((len(chosen), lengths[chosen[0]]), np.nan)
+        for row, index in zip(padded, chosen, strict=True):
+            row[len(row) - lengths[index] :] = series[index]
+        return work(torch.from_numpy(padded).to(device))
+
+    with progress_bar(len(series), "windows") as bar:
+        results = _side_by_side(run, groups) if device.type == "cpu" else map(run, groups)
+        for chosen, result in zip(groups, results, strict=True):
+            yield chosen, result
             bar.update(len(chosen))
+
+
+def _side_by_side(run: Callable[[np.ndarray], torch.Tensor], groups: list[np.ndarray]) -> Iterator[torch.Tensor]:
+    """`map`, with torch's threads dealt out among several batches, whose operations are too small to share."""
+    threads = torch.get_num_threads()
+    if (workers := min(threads, len(groups), _MOST_WORKERS)) < 2:
+        yield from map(run, groups)
+        return
+    pending: deque[Future[torch.Tensor]] = deque()
+    try:
+        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,)) as pool:
+            for group in groups:
+                pending.append(pool.submit(run, group))
+                if len(pending) > 2 * workers:
+                    yield pending.popleft().result()
+            yield from (future.result() for future in pending)
+    finally:
+        torch.set_num_threads(threads)  # the workers' number would be that of every later thread
 
 
 def sweep(
@@ -60,8 +92,9 @@ def sweep(
         jobs += [(channel, first, done, end) for channel in np.flatnonzero(useful)]
         done = end
     result = np.full((*values.shape, outputs), np.nan)
-    for chosen, windows in batches([values[first : first + size, channel] for channel, first, *_ in jobs], device):
-        for index, predicted in zip(chosen, predict(windows).cpu().numpy(), strict=True):
+    windows = [values[first : first + size, channel] for channel, first, *_ in jobs]
+    for chosen, batch in map_batches(predict, windows, device):
+        for index, predicted in zip(chosen, batch.cpu().numpy(), strict=True):
             channel, first, start, end = jobs[index]
             result[start:end, channel] = predicted[start - first : end - first]
     return result

@@ -12,7 +12,7 @@ from ..models.backbone import SymTimeModel
 from ..models.base import SymTimePreTrainedModel
 from ..models.history import History
 from ..models.scaling import Rows, masked_mean, resample, squash
-from .batching import batches
+from .batching import map_batches
 
 OUTLINE_LENGTH = 256
 OUTLINE_DEPTH = 2  # layers; on training sets, deeper ones classified no better
@@ -24,7 +24,6 @@ def embed_series(model: SymTimePreTrainedModel, series: Sequence[np.ndarray]) ->
     return map_channels(lambda rows: embed_rows(model, rows), series, model.device).reshape(len(series), -1)
 
 
-@torch.inference_mode()
 def map_channels(
     describe: Callable[[Tensor], Tensor], series: Sequence[np.ndarray], device: torch.device
 ) -> np.ndarray:
@@ -33,8 +32,8 @@ def map_channels(
     if len(channels) > 1:
         raise ValueError(f"The series must have the same channels, but have {min(channels)} and {max(channels)}.")
     rows, result = [channel for x in series for channel in x.T], None
-    for chosen, values in batches(rows, device):
-        features = describe(values).cpu().numpy()
+    for chosen, batch in map_batches(describe, rows, device):
+        features = batch.cpu().numpy()
         if result is None:
             result = np.empty((len(rows), features.shape[1]), features.dtype)
         result[chosen] = features

@@ -1,6 +1,6 @@
 """Forecasts of many one-channel series."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ import torch
 from ..models.backbone import SymTimeModel
 from ..models.base import SymTimePreTrainedModel
 from ..models.quantiles import at_levels, band_width, mean_of, trust
-from .batching import batches
+from .batching import map_batches
 from .strides import choose_stride, strided_views
 
 
@@ -29,8 +29,7 @@ def forecast_series(
     backbone = model.predictor("forecast")
     contexts = [x[-model.config.context_length :] for x in series]
     quantiles, means = np.empty((len(series), horizon, len(levels))), np.empty((len(series), horizon))
-    for chosen, past in batches(contexts, model.device, batch_size, extra_steps=horizon // 2):
-        predicted = backbone.forecast(past, horizon)[0]
+    for chosen, predicted in _forecasts(backbone, contexts, horizon, batch_size):
         for row, index in enumerate(chosen):
             # A fine-tuned model has learnt its data's own rate.
             if len(series[index]) > model.config.context_length and not model.config.finetuning:
@@ -39,6 +38,12 @@ def forecast_series(
         predicted = torch.where(predicted.new_tensor(bounded).bool()[:, None, None], predicted.clamp_min(0), predicted)
         quantiles[chosen], means[chosen] = at_levels(predicted, levels).cpu(), mean_of(predicted).cpu()
     return quantiles, means
+
+
+def _forecasts(
+    backbone: SymTimeModel, pasts: list[np.ndarray], horizon: int, batch_size: int = 256
+) -> Iterator[tuple[np.ndarray, torch.Tensor]]:
+    return map_batches(lambda x: backbone.forecast(x, horizon)[0], pasts, backbone.device, batch_size, horizon // 2)
 
 
 def _with_strided_views(backbone: SymTimeModel, series: np.ndarray, direct: torch.Tensor) -> torch.Tensor:
@@ -50,7 +55,7 @@ def _with_strided_views(backbone: SymTimeModel, series: np.ndarray, direct: torc
     if np.isnan(views).all(1).any():
         return direct
     ahead = direct.new_empty(len(views), -(-len(direct) // stride), direct.shape[1])
-    for chosen, past in batches(list(views), direct.device):
-        ahead[chosen] = backbone.forecast(past, ahead.shape[1])[0]
+    for chosen, predicted in _forecasts(backbone, list(views), ahead.shape[1]):
+        ahead[chosen] = predicted
     strided = ahead.transpose(0, 1).flatten(0, 1)[: len(direct)]
     return torch.lerp(direct, strided, trust(band_width(strided), band_width(direct))[:, None])

@@ -103,9 +103,9 @@ class SymTimeEncoder(nn.Module):
         hidden = torch.cat([batch.embeddings.flatten(0, 1) for batch in batches])
         head_size = self.config.hidden_size // self.config.num_attention_heads
         layouts = [Layout(batch, head_size, hidden.dtype) for batch in batches]
-        # On a CPU the fused kernel's backward pass is several times slower than plain products.
+        # On a CPU the fused kernel is several times slower than plain products, in bfloat16 and in the backward pass.
         explicit = output_attentions or self.config._attn_implementation == "eager"
-        explicit = explicit or (hidden.is_cpu and torch.is_grad_enabled())
+        explicit = explicit or (hidden.is_cpu and (torch.is_grad_enabled() or hidden.dtype == torch.bfloat16))
 
         def split(x: Tensor) -> list[Tensor]:
             parts = [x] if last_only else x.split([layout.rows * layout.length for layout in layouts])

@@ -1,5 +1,6 @@
 """The causal view of a series: each patch is described by the steps up to its end alone."""
 
+import math
 from bisect import bisect_right
 
 import torch
@@ -44,10 +45,11 @@ class History:
         x, seen, change = patches(filled), patches(rows.observed).double(), patches(differences(filled))
         count = seen.sum(-1, keepdim=True)
         lag = (self.ends - self.ends.T) / patch_length
+        apart = lag.double().abs()
 
         def recent(values: Tensor, keep: float) -> Tensor:
             """The mean of the observed steps so far, each patch weighing `keep` times the next."""
-            fading = torch.where(lag >= 0, keep ** lag.double().abs(), 0.0).T
+            fading = (apart * math.log(keep)).exp().triu()
             total, weight = (values * seen).sum(-1) @ fading, count[..., 0] @ fading
             return (total / torch.where(weight > 0, weight, 1.0))[..., None]
 

@@ -1,5 +1,7 @@
 """The bundled model's gap filling, anomaly scores, long periods, embeddings and classes, on synthetic series."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,7 @@ from tqdm import tqdm
 from symtime_hf import SymTimeClassifier, SymTimePipeline
 from symtime_hf.evaluation import metrics
 from symtime_hf.inference import sharing
+from symtime_hf.inference.batching import map_batches
 from symtime_hf.inference.strides import choose_stride
 from symtime_hf.models.scaling import resample
 
@@ -187,3 +190,23 @@ def test_gaps_in_a_random_walk_are_filled_about_as_well_as_by_straight_lines(pip
     gappy = np.where(rng.random(walks.shape) < 0.25, np.nan, walks)
     straight = pd.DataFrame(gappy).interpolate(limit_direction="both").to_numpy()
     assert np.abs(pipe.impute(gappy) - walks).mean() < 1.003 * np.abs(straight - walks).mean()
+
+
+def test_batches_run_side_by_side_keep_their_order_and_give_the_threads_back(rng):
+    series = [rng.normal(size=length) for length in rng.integers(1, 300, 60)]
+
+    def fail(_):
+        raise ValueError("no good")
+
+    before, sums = torch.get_num_threads(), np.empty(len(series))
+    torch.set_num_threads(3)
+    try:
+        for chosen, result in map_batches(lambda rows: rows.nansum(1), series, torch.device("cpu"), batch_size=4):
+            sums[chosen] = result
+        with pytest.raises(ValueError, match="no good"):
+            list(map_batches(fail, series, torch.device("cpu"), batch_size=4))
+        with ThreadPoolExecutor(1) as later:
+            assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)
+    np.testing.assert_allclose(sums, [x.sum() for x in series])
