@@ -10,13 +10,14 @@ import torch
 from .sharing import progress_bar
 
 # Steps in a batch. A CPU is fastest when a batch's working set stays in its cache.
-_CPU_STEPS, _GPU_STEPS = 2**14, 2**20
+_CPU_STEPS, _GPU_STEPS = 2**15, 2**20
+_CPU_ROWS = 128  # so that the pipeline's 256 short series make batches for two workers
 _MOST_WORKERS = 4  # they take turns at Python between operations
 
 
 def rows_at_once(device: torch.device, steps: int) -> int:
     """How many series of this many steps make a batch."""
-    return max(1, (_CPU_STEPS if device.type == "cpu" else _GPU_STEPS) // steps)
+    return max(1, min(_CPU_ROWS, _CPU_STEPS // steps) if device.type == "cpu" else _GPU_STEPS // steps)
 
 
 def map_batches(
