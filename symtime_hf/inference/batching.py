@@ -9,7 +9,7 @@ import torch
 
 from .sharing import progress_bar
 
-# Steps in a batch. A CPU is fastest when a batch's working set stays in its cache.
+# Steps in a batch. On a CPU, smaller batches leave the workers waiting for each other.
 _CPU_STEPS, _GPU_STEPS = 2**15, 2**20
 _CPU_ROWS = 128  # so that the pipeline's 256 short series make batches for two workers
 _MOST_WORKERS = 4  # they take turns at Python between operations
@@ -47,18 +47,18 @@ def map_batches(
         return work(torch.from_numpy(padded).to(device))
 
     with progress_bar(len(series), "windows") as bar:
-        results = _side_by_side(run, groups) if device.type == "cpu" else map(run, groups)
+        workers = min(torch.get_num_threads(), len(groups), _MOST_WORKERS) if device.type == "cpu" else 1
+        results = _side_by_side(run, groups, workers) if workers > 1 else map(run, groups)
         for chosen, result in zip(groups, results, strict=True):
             yield chosen, result
             bar.update(len(chosen))
 
 
-def _side_by_side(run: Callable[[np.ndarray], torch.Tensor], groups: list[np.ndarray]) -> Iterator[torch.Tensor]:
+def _side_by_side(
+    run: Callable[[np.ndarray], torch.Tensor], groups: list[np.ndarray], workers: int
+) -> Iterator[torch.Tensor]:
     """`map`, with torch's threads dealt out among several batches, whose operations are too small to share."""
     threads = torch.get_num_threads()
-    if (workers := min(threads, len(groups), _MOST_WORKERS)) < 2:
-        yield from map(run, groups)
-        return
     pending: deque[Future[torch.Tensor]] = deque()
     try:
         with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,)) as pool:

@@ -13,6 +13,7 @@ from .parts import (
     counts,
     decay,
     disturbance,
+    ease,
     events,
     grow,
     log_uniform,
@@ -206,7 +207,7 @@ def stock(rng: Generator, length: int) -> Series:
     year = pick(rng, {1: 2 * (length < 100), 4: 2 * (length < 300), 12: 5, 52: length / 300})
     slump = spells(rng, length, year * log_uniform(rng, 4, 25), year * rng.uniform(0.6, 2), rng.uniform(0.7, 1.5))
     memory = log_uniform(rng, 0.1, 0.6) * year
-    slope = rng.normal(1, 0.6) - decay(np.where(slump, rng.uniform(0, 5), 0.0), memory) * -np.expm1(-1 / memory)
+    slope = rng.normal(1, 0.6) - ease(np.where(slump, rng.uniform(0, 5), 0.0), memory)
     slope += red(rng, length, year * log_uniform(rng, 1, 20)) * log_uniform(rng, 0.15, 1.2)
     jitter = log_uniform(rng, 0.08, 1.2)
     x = np.cumsum(slope + shocks(rng, length) * jitter) + shocks(rng, length) * jitter * rng.random()

@@ -37,6 +37,11 @@ def decay(x: Series, memory: float) -> Series:
     return lfilter([1.0], [1.0, -np.exp(-1 / memory)], x)
 
 
+def ease(x: Series, memory: float) -> Series:
+    """Follow `x` with a lag of about `memory` steps, at its own size."""
+    return decay(x, memory) * -np.expm1(-1 / memory)
+
+
 def red(rng: Generator, length: int, memory: float, shocks: Series | None = None) -> Series:
     """A stationary first-order autoregression with the variance of its shocks."""
     shocks = rng.standard_normal(length) if shocks is None else shocks
@@ -48,7 +53,7 @@ def red(rng: Generator, length: int, memory: float, shocks: Series | None = None
 def smooth(rng: Generator, length: int, memory: float, roughness: float) -> Series:
     """Red noise with its detail below `roughness` steps taken out: a Matérn-like path."""
     lead = min(int(3 * roughness), length)
-    return decay(red(rng, length + lead, memory), roughness)[lead:] * -np.expm1(-1 / roughness)
+    return ease(red(rng, length + lead, memory), roughness)[lead:]
 
 
 def shocks(rng: Generator, length: int) -> Series:
