@@ -14,7 +14,7 @@ WINDOWS = (6, 48)
 
 @dataclass(frozen=True)
 class View:
-    """One way to weigh the evidence: surprise at each span, then the three distances for each window.
+    """One way to weigh the evidence: surprise at each span, the three distances for each window, the relations.
 
     Args:
         least_limits: The smallest amount of each kind that may count as one unit.
@@ -37,7 +37,8 @@ class View:
     def scores(self, evidence: np.ndarray, limits: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """(time, 1 + channels): of all the channels together, then of each."""
         votes = np.log2(1 + (evidence / limits) ** 2) ** self.power
-        each = (votes @ np.divide(self.weights, sum(self.weights))) ** (1 / self.power) * observed
+        # Most channels follow no other, so that last kind only adds to the rest.
+        each = (votes @ np.divide(self.weights, sum(self.weights[:-1]))) ** (1 / self.power) * observed
         sharp, total = np.column_stack([np.sqrt((each**2).mean(1)), each]), 0.0
         for spans, weight in self.spans.items():
             smooth = sharp
@@ -54,11 +55,11 @@ class View:
 
 
 # What is plain at once. A lower threshold would flag the ordinary events of sparse counts.
-SUDDEN = View((1, 0.5, 0.5, 0, 0, 0, 2, 1.5, 1), (1.5, 1, 0.8, *(0.15, 0.15, 0.1) * 2), 4, 1.5, {(): 1}, 1.3)
+SUDDEN = View((1, 0.5, 0.5, 0, 0, 0, 2, 1.5, 1, 2), (1.5, 1, 0.8, *(0.15, 0.15, 0.1) * 2, 0.3), 4, 1.5, {(): 1}, 1.3)
 # What is faint but lasts.
 LASTING = View(
-    (1, 0.5, 0.5, 4, 3, 2, 1.5, 1, 2.5),
-    (1.5, 1, 0.8, *(0.03, 0.03, 0.05) * 2),
+    (1, 0.5, 0.5, 4, 3, 2, 1.5, 1, 2.5, 2),
+    (1.5, 1, 0.8, *(0.03, 0.03, 0.05) * 2, 0.1),
     reach=1,
     power=0.5,
     spans={(): 1 / 8, (49,): 3 / 8, (201, 101): 4 / 8},

@@ -7,6 +7,7 @@ from scipy.ndimage import uniform_filter1d
 
 MOST_WINDOWS = 2048  # kept of the reference, so that time grows in proportion to length
 MAIN_AXES = 4
+DRIFT, SHORTEST_DRIFT = 4, 400  # how many times distances may grow over a reference's length, or these steps
 _BLOCK = 256
 
 
@@ -18,9 +19,8 @@ class ReferenceWindows:
 
     def __init__(self, reference: np.ndarray, width: int, trusted: bool) -> None:
         # Where the reference itself wanders or trends, a new level is no news, and only shapes are compared.
-        reference = _bridged(reference)
-        quarters = [np.median(part) for part in np.array_split(reference, min(4, len(reference)))]
-        self.wanders = trusted and np.var(quarters) > 0.2 * reference.var()
+        reference = bridged(reference)
+        self.wanders = trusted and _wanders(reference)
         windows = sliding_window_view(reference, width)
         # A random choice: a fixed stride could share a factor with the period, and miss whole phases.
         self.starts = np.sort(np.random.default_rng(0).permutation(len(windows))[:MOST_WINDOWS])
@@ -40,7 +40,7 @@ class ReferenceWindows:
 
         With `own`, the values are the reference itself, and no window may be matched with one close to it in time.
         """
-        windows = sliding_window_view(values := _bridged(values), self.width)
+        windows = sliding_window_view(values := bridged(values), self.width)
         if not (values.any() or self.windows.any()):  # an idle channel
             return np.zeros((len(values), 3))
         known = torch.from_numpy(np.vstack([-2 * self.windows.T, (self.windows**2).sum(1)])).float()
@@ -72,7 +72,27 @@ class ReferenceWindows:
         return uniform_filter1d(padded, self.width, axis=0, mode="nearest").clip(0)
 
 
-def _bridged(values: np.ndarray) -> np.ndarray:
+def without_drift(distances: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """`distances` (time, ...), less any slow growth past the `usual` ones, as when seasons grow with sales."""
+    span = max(len(usual), SHORTEST_DRIFT)
+    level = uniform_filter1d(distances, span // 4, axis=0) / np.maximum(np.median(usual, 0), 0.03)
+    allowed = np.arange(len(distances)).reshape(-1, 1, 1) * np.log(DRIFT) / span
+    return distances / np.exp(allowed + np.minimum.accumulate((np.log(level.clip(1)) - allowed).clip(max=0)))
+
+
+def _wanders(reference: np.ndarray) -> bool:
+    """Whether its level moves much, or moves steadily one way, however small that is beside its cycles."""
+    quarters = [np.median(part) for part in np.array_split(reference, min(4, len(reference)))]
+    eighths = [part.mean() for part in np.array_split(reference, min(8, len(reference)))]
+    steady = (
+        len(reference) >= 8
+        and np.ptp(eighths) > 0.02 * reference.std()
+        and abs(np.corrcoef(eighths, range(8))[0, 1]) > 0.85
+    )
+    return bool(steady or np.var(quarters) > 0.2 * reference.var())
+
+
+def bridged(values: np.ndarray) -> np.ndarray:
     time, observed = np.arange(len(values)), ~np.isnan(values)
     return np.interp(time, time[observed], values[observed]).clip(-1e6, 1e6)
 

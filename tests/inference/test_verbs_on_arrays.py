@@ -99,6 +99,25 @@ def test_each_kind_of_anomaly_is_flagged_and_little_else(pipe, rng, kind, with_r
     assert not found.flags[:750].any() and not found.flags[930:].any()
 
 
+@pytest.mark.parametrize("with_reference", [False, True])
+def test_a_channel_that_stops_following_another_is_flagged_though_each_looks_normal(pipe, rng, with_reference):
+    source, other, loner = (np.convolve(noise, np.ones(8) / 3, "same") for noise in rng.normal(size=(3, 2400)))
+    x = np.c_[source, 50 - 3 * source, loner] + 0.05 * rng.normal(size=(2400, 3))
+    x[1700:1780, 0], x[1200:1300, 1] = other[1700:1780], np.nan
+    found = pipe.detect(x[900:], reference=x[:900] if with_reference else None)
+    assert found.flags[800:880].mean() > 0.5
+    assert not found.flags[:700].any() and not found.flags[980:].any()
+    assert found.channel_scores[800:880].mean(0).argmin() == 2
+
+
+def test_growth_that_the_reference_shows_is_no_anomaly_but_a_fault_on_top_of_it_is(pipe, rng):
+    time, noise = np.arange(2100), 0.05 * rng.normal(size=2100)
+    for x in (wave(2100) + time / 1500 + noise, (4 + wave(2100) + noise) * np.exp(time / 900)):
+        assert not pipe.detect(x[700:], reference=x[:700]).flags.any()
+        x[1800:1840] = x[1800]
+        assert pipe.detect(x[700:], reference=x[:700]).flags[1100:1140].any()
+
+
 def test_a_spike_is_not_flagged_again_a_season_later(pipe):
     x = np.sin(np.arange(400) / 2)
     x[150] += 6
