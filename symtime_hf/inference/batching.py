@@ -31,6 +31,8 @@ def map_batches(
 
     `extra_steps` is the work that each series costs besides its length.
     """
+    # Having freed a block this large, glibc reuses smaller ones and stops asking the kernel for each; see mallopt(3).
+    np.empty(31 * 2**20, np.uint8)
     lengths, groups = np.array([len(x) for x in series]), []
     order = np.argsort(-lengths, kind="stable")
     while len(order):

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_right
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -47,11 +48,16 @@ class History:
         lag = (self.ends - self.ends.T) / patch_length
         apart = lag.double().abs()
 
+        @cache
+        def memory(keep: float) -> tuple[Tensor, Tensor]:
+            fading = (apart * math.log(keep)).exp().triu()
+            weight = count[..., 0] @ fading
+            return fading, torch.where(weight > 0, weight, 1.0)
+
         def recent(values: Tensor, keep: float) -> Tensor:
             """The mean of the observed steps so far, each patch weighing `keep` times the next."""
-            fading = (apart * math.log(keep)).exp().triu()
-            total, weight = (values * seen).sum(-1) @ fading, count[..., 0] @ fading
-            return (total / torch.where(weight > 0, weight, 1.0))[..., None]
+            fading, weight = memory(keep)
+            return ((values * seen).sum(-1) @ fading / weight)[..., None]
 
         def slope(keep: float) -> Tensor:
             time = (self.age - patch_length + self.within).double()

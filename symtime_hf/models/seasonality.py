@@ -32,11 +32,8 @@ def find_periods(signals: Tensor, start: Tensor, patch_length: int, at: list[int
     lags = torch.tensor(listed, device=device)
     ends = torch.arange(patch_length, length + 1, patch_length, device=device)[:, None]
 
-    # Every patch times every window of the series, in one product; a patch's lags are a run of its row.
-    windows = F.pad(signals, (patch_length, 0)).unfold(2, patch_length, 1)
+    products = _lag_products(signals, patch_length, free, listed[free:])
     with torch.autocast(device.type, enabled=False):
-        products = signals.unflatten(2, (-1, patch_length)) @ windows.transpose(2, 3).contiguous()
-        products = products.gather(3, (ends - lags).clamp_min(0).expand(*products.shape[:3], -1))
         products, ends = (ends[at] >= ends.T).float() @ products, ends[at]
 
     energy, earlier = running_total(signals.square()), (ends - lags).clamp_min(0)
@@ -76,6 +73,17 @@ def find_periods(signals: Tensor, start: Tensor, patch_length: int, at: list[int
     return torch.cat(periods, -1), torch.cat(strengths, -1)
 
 
+def _lag_products(signals: Tensor, patch_length: int, free: int, further: list[int]) -> Tensor:
+    """(rows, 2, patches, lags): each patch times the steps 1 to `free` before it, then those `further` back."""
+    steps = signals.unflatten(2, (-1, patch_length, 1)).unbind(3)
+    earlier = F.pad(signals, (free, 0)).unfold(2, free + patch_length, patch_length)
+    near = steps[0] * earlier[..., :free]
+    for step in range(1, patch_length):
+        near.addcmul_(steps[step], earlier[..., step : step + free])
+    far = (signals * F.pad(signals[..., :-lag], (lag, 0)) for lag in further)
+    return torch.cat([near.flip(-1), *(x.unflatten(2, (-1, patch_length)).sum(-1, keepdim=True) for x in far)], -1)
+
+
 @dataclass
 class Profiles:
     shapes: Tensor  # (rows, patches, NUM_PROFILES, steps) the seasonal part of each step
@@ -101,11 +109,13 @@ def fold(rows: Rows, filled: Tensor, periods: Tensor, steps: Tensor, cycles: Ten
     length, start = filled.shape[1], rows.start[..., None, None, None]
     period = periods[..., None, None]
     source = steps[..., None, :] + cycles[:, None] * period  # (rows, patches, periods, cycles, steps)
-    present = pick(F.pad(rows.observed.float(), (1, 1)), source.clamp(-1, length) + 1)
-    first = torch.minimum(torch.maximum(source - period // 2, start), (ends - period).clamp_min(0))
+    # These indices are the largest tensors of a forecast, so they are changed in place.
+    first = (source - period // 2).clamp_(start, (ends - period).clamp_min(0))
+    source = source.clamp_(-1, length).add_(1)
+    present, values = (pick(F.pad(x.float(), (1, 1)), source) for x in (rows.observed, filled))
     total = running_total(filled).float()
     level = (pick(total, first + period) - pick(total, first)) / period.float()
-    seasonal = (pick(filled.float(), source.clamp(0, length - 1)) - level) * (period > 1).float()
+    seasonal = (values - level) * (period > 1).float()
 
     distance = cycles.abs()[:, None]
     quick, weight = masked_mean(seasonal, present * 0.4**distance, -2), present * 0.92**distance
