@@ -9,6 +9,7 @@ import torch
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
@@ -22,11 +23,13 @@ from .loading import load_model
 
 # Each kind of feature's share of the total variance: random kernels, their contests, SymTime's outline, and size.
 SHARES = (1.0, 1.0, 0.25, 0.06)
+NARROWNESS = 0.3  # of the Gaussian kernel: it falls to exp(-0.3) at the typical distance between two series
+LANDMARKS = 2048  # with more training series than this, the kernel is approximated
 LONGEST = 512  # steps that the kernels read; longer series are averaged down
 
 
 class SymTimeClassifier(ClassifierMixin, BaseEstimator):
-    """Ridge regression on SymTime's frozen features and on random convolutions, with no fine-tuning.
+    """Kernel ridge regression on SymTime's frozen features and on random convolutions, with no fine-tuning.
 
     `X` is a list of series, `(time,)` or `(time, channels)`, of any lengths, or an array with one series a row.
     The penalty and the probabilities' sharpness are chosen by leave-one-out on the training series.
@@ -60,9 +63,12 @@ class SymTimeClassifier(ClassifierMixin, BaseEstimator):
         spreads = [(block.std(0) + 0.05 * block.std(0).mean() + 1e-6) * block.shape[1] ** 0.5 for block in blocks]
         self.weights_ = np.hstack([share**0.5 / spread for share, spread in zip(SHARES, spreads, strict=True)])
         features = self._standardised(blocks)
+        gamma = NARROWNESS / (2 * features.var(0).sum() + 1e-6)
+        self.nystroem_ = Nystroem(gamma=gamma, n_components=min(len(series), LANDMARKS), random_state=0)
+        features = self.nystroem_.fit_transform(features)
 
         # With a scorer, RidgeCV keeps its leave-one-out predictions, which also serve to calibrate.
-        penalties = np.logspace(-3, 1, 9)
+        penalties = np.logspace(-4, 0, 9)
         self.ridge_ = RidgeCV(penalties, scoring="neg_mean_squared_error", store_cv_results=True)
         self.ridge_.fit(features, np.eye(len(self.classes_))[codes])
         held_out = self.ridge_.cv_results_[..., np.argmin(np.abs(penalties - self.ridge_.alpha_))]
@@ -81,7 +87,7 @@ class SymTimeClassifier(ClassifierMixin, BaseEstimator):
         if other := {x.shape[1] for x in series} - {self.channels_}:
             raise ValueError(f"A series has {other.pop()} channels, but fit saw {self.channels_}.")
         parts = (self._standardised(self._describe(series[i : i + 512])) for i in range(0, len(series), 512))
-        scores = np.concatenate([self.ridge_.predict(part) for part in parts])
+        scores = np.concatenate([self.ridge_.predict(self.nystroem_.transform(part)) for part in parts])
         return softmax(self.sharpness_ * scores, 1)
 
     def predict(self, X: Iterable[Any]) -> np.ndarray:
