@@ -13,6 +13,7 @@ from transformers import TrainerCallback, TrainerControl, TrainerState
 CHECKS = (0.04, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 1.0)
 PATIENCE = 4
 WARM_UP = 0.04
+AVERAGED = 0.25  # the weights that are validated are a moving average over about this share of the steps so far
 
 
 class Budget(TrainerCallback):
@@ -39,7 +40,9 @@ class Budget(TrainerCallback):
         """The share of the peak learning rate."""
         return max(min(0.1 + self.spent / WARM_UP, 1 - self.spent), 0.0)
 
-    def on_train_begin(self, *_: Any, **__: Any) -> None:
+    def on_train_begin(self, *_: Any, **given: Any) -> None:
+        self.trained = [weight for weight in given["model"].parameters() if weight.requires_grad]
+        self.average = [weight.detach().clone() for weight in self.trained]
         self.started = time.monotonic()
 
     def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
@@ -50,6 +53,10 @@ class Budget(TrainerCallback):
         self.spent = spent.item()
         control.should_evaluate = any(self.checked < check <= self.spent for check in CHECKS)
         control.should_training_stop |= self.spent >= 1
+        for weight, average in zip(self.trained, self.average, strict=True):
+            average.lerp_(weight.detach(), 1 / (1 + AVERAGED * state.global_step))
+        if control.should_evaluate:
+            self._swap()
         self.bar.update(int(100 * self.spent) - self.bar.n)
 
     def on_evaluate(self, args: Any, state: TrainerState, control: TrainerControl, **given: Any) -> None:
@@ -63,7 +70,13 @@ class Budget(TrainerCallback):
         else:
             self.misses += 1
             control.should_training_stop |= self.misses >= PATIENCE
+        self._swap()
         self.bar.set_postfix_str(f"validation loss {self.before['eval_loss']:.4g} -> {self.best['eval_loss']:.4g}")
+
+    def _swap(self) -> None:
+        """The average takes the place of the weights in training, or gives it back."""
+        for weight, average in zip(self.trained, self.average, strict=True):
+            weight.data, average.data = average.data, weight.data
 
     def on_train_end(self, *_: Any, **given: Any) -> None:
         self.bar.close()
