@@ -1,19 +1,14 @@
 """Input processes that look like real data, for the `world` preset."""
 
-from collections.abc import Callable
-
-from numpy.random import Generator
-
 from . import calendar, signals
-from .parts import Series, measure
-
-Process = Callable[[Generator, int], Series]
+from .changes import Process, unsettle
+from .parts import measure
 
 _SHORTEST = 32  # shorter series are the start of a draw of this length
 
 
 def _measured(process: Process) -> Process:
-    return lambda rng, length: measure(rng, process(rng, max(length, _SHORTEST)))[:length]
+    return lambda rng, length: measure(rng, unsettle(rng, process, max(length, _SHORTEST)))[:length]
 
 
 _WEIGHTS: dict[Process, float] = {

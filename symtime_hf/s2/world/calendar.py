@@ -101,6 +101,8 @@ def nature(rng: Generator, length: int) -> Series:
     phase = (np.arange(length) + rng.integers(steps)) / steps
     cloud = smooth(rng, length, steps * log_uniform(rng, 0.5, 5), steps / 4)
     local = disturbance(rng, length, steps)
+    if chance(rng, 0.3):  # restless at some hours, and calm at others
+        local *= np.exp(repeat(standard(bumps(rng, steps, 1, 0.1, 0.3)), phase) * rng.uniform(0.2, 0.8) - 0.2)
     if chance(rng, 0.12):
         sun = (np.sin(2 * np.pi * phase) + rng.uniform(-0.3, 0.4)).clip(0, None) ** rng.uniform(1, 1.6)
         return sun / (1 + np.exp(cloud * rng.uniform(0.3, 2) + local * rng.uniform(0.1, 1) - rng.uniform(0, 2)))
@@ -114,6 +116,8 @@ def nature(rng: Generator, length: int) -> Series:
     else:
         daily = season(rng, length, steps)
     weather = smooth(rng, length, steps * log_uniform(rng, 0.5, 12), steps * log_uniform(rng, 0.01, 0.6))
+    if chance(rng, 0.2):  # a midday dip or peak that some days lack, as under solar panels
+        daily += repeat(bumps(rng, steps, 1, 0.08, 0.2), phase) * np.tanh(1 + 1.5 * cloud).clip(0) * rng.normal(0, 4)
     x = daily * log_uniform(rng, 0.15, 2.5) + weather + local * log_uniform(rng, 0.02, 1)
     x += red(rng, length, steps * log_uniform(rng, 10, 100)) * log_uniform(rng, 0.2, 3)
     if chance(rng, 0.2):

@@ -54,6 +54,10 @@ def bursts(rng: Generator, length: int) -> Series:
         if chance(rng, 0.5):  # a drought, then the first shower that the record has seen
             wet[: rng.integers(length * 3 // 4)] = False
         x = wet * np.exp(red(rng, length, log_uniform(rng, 0.5, 8)) * rng.uniform(0.3, 1.2))
+        if chance(rng, 0.4):  # long fronts of showers, or the share of each step that they fill
+            front = spells(rng, length, log_uniform(rng, 150, 1500), log_uniform(rng, 15, 200))
+            x = front * (red(rng, length, log_uniform(rng, 2, 30)) + rng.uniform(-0.3, 1)).clip(0)
+            x = np.minimum(x, rng.uniform(0.1, 1)) if chance(rng, 0.5) else x**2
         x = np.round(x * log_uniform(rng, 0.7, 10)) if chance(rng, 0.5) else x
         return x + np.abs(disturbance(rng, length, 50)) * log_uniform(rng, 0.01, 0.3) * chance(rng, 0.3)
     storms = events(rng, length, log_uniform(rng, 0.01, 0.3)) ** rng.uniform(1, 2)
