@@ -92,10 +92,17 @@ class SymTimeModel(SymTimePreTrainedModel):
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
         patch_stride: int | None = None,
+        channel_embeds: Tensor | None = None,
     ) -> SymTimeModelOutput:
-        """Encode `past_values` (batch, time, channels). A `patch_stride` below the patch length overlaps patches."""
+        """Encode `past_values` (batch, time, channels). A `patch_stride` below the patch length overlaps patches.
+
+        `channel_embeds` (batch * channels, hidden) is added to all of a channel's tokens.
+        """
         window = Window(flatten_channels(past_values, past_observed_mask), self.config.patch_length, patch_stride)
-        encoded = self.encode(self.window_embedding(window), output_hidden_states, output_attentions)
+        tokens = self.window_embedding(window)
+        if channel_embeds is not None:
+            tokens.embeddings = tokens.embeddings + channel_embeds[:, None]
+        encoded = self.encode(tokens, output_hidden_states, output_attentions)
 
         def by_channel(x: Tensor) -> Tensor:
             return x.unflatten(0, (-1, past_values.shape[2]))

@@ -9,6 +9,7 @@ from transformers import PreTrainedModel, initialization
 
 from .adapters import find_adapter
 from .configuration import CHECKPOINTS, SymTimeConfig, locate
+from .cycles import SharedCycle
 from .hub import push
 
 PRETRAINED_HEADS = {"forecast", "reconstruction"}
@@ -83,5 +84,8 @@ class SymTimePreTrainedModel(PreTrainedModel):
                 initialization.zeros_(module.bias)
         elif isinstance(module, nn.Embedding):
             initialization.normal_(module.weight, std=0.3)
+        elif isinstance(module, SharedCycle):
+            for tensor in (*module.buffers(), *module.parameters()):
+                initialization.zeros_(tensor)
         else:
             super()._init_weights(module)

@@ -10,7 +10,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 from .backbone import SymTimeModelOutput
 from .configuration import SymTimeConfig
 from .losses import IGNORED, Total
-from .scaling import squash
+from .scaling import check_channels, squash
 from .task import SymTimeTaskModel, check_labels
 
 MAX_STEPS = 16_384  # the whole series is one window, and attention grows with its square
@@ -81,10 +81,8 @@ class SymTimeForClassification(SymTimeTaskModel):
         self, past_values: Tensor, past_observed_mask: Tensor | None = None, *outputs: bool | None
     ) -> tuple[Tensor, SymTimeModelOutput]:
         """What the head reads, (batch, features), with the levels and spreads last; and the backbone's output."""
-        if past_values.ndim == 3 and (channels := past_values.shape[2]) != self.config.num_input_channels:
-            raise ValueError(
-                f"The series have {channels} channels, and num_input_channels is {self.config.num_input_channels}."
-            )
+        if past_values.ndim == 3:
+            check_channels(past_values.shape[2], self.config.num_input_channels)
         if past_values.ndim == 3 and past_values.shape[1] > MAX_STEPS:
             raise ValueError(f"A series to classify has {MAX_STEPS:,} steps at most; cut or resample it.")
         encoded = self.model(past_values, past_observed_mask, *outputs, patch_stride=self.config.patch_stride)

@@ -53,10 +53,12 @@ class SymTimeConfig(PreTrainedConfig):
         patch_stride: Steps between patches, for classification and the paper's head. Below `patch_length` they
             overlap.
         pre_interpolation: Whether the paper's head reads straight lines in the gaps, or the window's mean.
+        split_trend: Whether the paper's head keeps the trend from the encoder. If not, both its parts read everything.
         freeze_encoder: Train the head alone.
         training_origins: In training, `SymTimeForForecasting` learns from the forecasts of this many latest patches.
         mix_channels: Give `SymTimeForImputation` a head that learns how its channels move together.
-        num_input_channels: Channels that `SymTimeForClassification`, or that head, reads.
+        cycle_length: Steps in a cycle that all the channels follow, for the paper's forecasting head to learn.
+        num_input_channels: Channels that `SymTimeForClassification`, or either of those two, reads.
         channel_names: Their columns in the table that it was trained on.
         label_values: The classes as the user gave them, which `id2label` holds as text.
         finetuning: The base model, settings and results, for the model card.
@@ -93,9 +95,11 @@ class SymTimeConfig(PreTrainedConfig):
     loss: str | None = None
     patch_stride: int | None = None
     pre_interpolation: bool = True
+    split_trend: bool = True
     freeze_encoder: bool = False
     training_origins: int = 1
     mix_channels: bool = False
+    cycle_length: int | None = None
     num_input_channels: int = 1
     channel_names: list[str] | None = None
     label_values: list[Any] | None = None
@@ -138,8 +142,8 @@ class SymTimeConfig(PreTrainedConfig):
             raise ValueError(f"This checkpoint has format {self.format_version}; upgrade symtime_hf to open it.")
         if self.hidden_size % (2 * self.num_attention_heads):
             raise ValueError("hidden_size must give each attention head an even width.")
-        counts = ("num_hidden_layers", "context_length", "prediction_length", "num_input_channels", "training_origins")
-        for name in counts:
+        lengths = ("context_length", "prediction_length", "cycle_length")
+        for name in (*lengths, "num_hidden_layers", "num_input_channels", "training_origins"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise ValueError(f"{name} must be at least 1, not {value}.")
         if self.patch_stride is not None and not 1 <= self.patch_stride <= self.patch_length:

@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from .backbone import SymTimeModel
 from .configuration import SymTimeConfig
+from .cycles import SharedCycle
 from .encoder import Encoded
 from .heads import NORMAL_SCORES
 from .scaling import Rows, masked_mean, moving_sum
@@ -37,12 +38,19 @@ class DecompositionHead(nn.Module):
         self.trend = nn.Linear(self.length, steps)
         self.periodic = nn.Linear(patches * config.hidden_size, steps)
         self.spread = nn.Linear(config.hidden_size, steps)
+        self.cycle = None
+        if horizon and config.cycle_length:
+            self.cycle = SharedCycle(config.cycle_length, config.num_input_channels, config.hidden_size)
         for layer in (self.trend, self.periodic, self.spread):
             layer.initial_gain = 0.05  # type: ignore[assignment]
 
     def forward(self, series: Tensor, backbone: SymTimeModel, **outputs: bool | None) -> tuple[Tensor, Encoded]:
         """Quantiles (rows, horizon or time, levels) for `series` (rows, time), in its units, as float64."""
         past = series[:, -self.length :] if self.horizon else series
+        usual, embeds = 0, None
+        if self.cycle is not None:
+            cycle, embeds = self.cycle(past, self.horizon)
+            past, usual = past - cycle[:, : past.shape[1]], cycle[:, past.shape[1] :, None]
         # A longer series is reconstructed in windows, counted from its end.
         past = F.pad(past, (-past.shape[1] % self.length, 0), value=torch.nan)
         rows = Rows.of(past, 1)
@@ -55,16 +63,18 @@ class DecompositionHead(nn.Module):
 
         trend = moving_sum(standard, TREND_REACH, TREND_REACH)
         trend = trend / moving_sum(torch.ones_like(standard[:1]), TREND_REACH, TREND_REACH)
-        encoded = backbone(
-            (standard - trend)[..., None], started[..., None], **outputs, patch_stride=self.config.patch_stride
-        )
+        regressed, rest = (trend, standard - trend) if self.config.split_trend else (standard, standard)
+        options = {"patch_stride": self.config.patch_stride, "channel_embeds": embeds}
+        encoded = backbone(rest[..., None], started[..., None], **outputs, **options)
         hidden = encoded.last_hidden_state[:, 0] * encoded.patch_mask[:, 0, :, None]
         # The backbone standardises what it reads, so the periodic part gets its size back here.
-        point = self.trend(trend.to(hidden.dtype)) + self.periodic(hidden.flatten(1)) * encoded.scale[:, 0]
+        point = self.trend(regressed.to(hidden.dtype)) + self.periodic(hidden.flatten(1)) * encoded.scale[:, 0]
         point = point if self.horizon else point + trend
         spread = (self.spread(encoded.pooler_output[:, 0].detach()).double() - 1).clamp(-8, 8).exp()
         quantiles = point[..., None] + spread[..., None] * spread.new_tensor(NORMAL_SCORES)
-        quantiles = (loc[..., None] + scale[..., None] * quantiles).reshape(series.shape[0], -1, len(NORMAL_SCORES))
+        quantiles = (usual + loc[..., None] + scale[..., None] * quantiles).reshape(
+            series.shape[0], -1, len(NORMAL_SCORES)
+        )
 
         def by_row(state: Tensor) -> Tensor:
             return state.reshape(series.shape[0], -1, state.shape[-1])

@@ -1,7 +1,9 @@
 """SymTime for forecasting."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -11,7 +13,7 @@ from .configuration import SymTimeConfig
 from .encoder import Encoded
 from .heads import MEDIAN
 from .history import History
-from .scaling import flatten_channels
+from .scaling import check_channels, flatten_channels
 from .task import SymTimeReconstructionModel, by_channel, check_labels, like_input
 
 
@@ -47,7 +49,22 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
     def __init__(self, config: SymTimeConfig) -> None:
         if config.head == "decomposition" and config.prediction_length is None:
             raise ValueError('head="decomposition" has weights for each step ahead; set prediction_length.')
+        if config.cycle_length and config.head != "decomposition":
+            raise ValueError(
+                'The pre-trained head finds cycles in its context; cycle_length needs head="decomposition".'
+            )
         super().__init__(config, config.prediction_length)
+
+    def fit_cycle(self, values: Any) -> None:
+        """Before training, learn the cycle from the training part: `values` (time, channels), NaN where missing."""
+        if self.decomposition is None or self.decomposition.cycle is None:
+            raise ValueError("Set cycle_length and num_input_channels when loading the model.")
+        self.decomposition.cycle.fit(torch.tensor(np.asarray(values, dtype=float)))
+
+    def predictor(self, head: str) -> Any:
+        if self.config.cycle_length:
+            raise ValueError("A model with a cycle_length reads its channels together; call it with past_values.")
+        return super().predictor(head)
 
     @can_return_tuple
     def forward(
@@ -66,6 +83,8 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
         """
         series = flatten_channels(past_values, past_observed_mask)[:, -self.config.context_length :]
         batch, _, channels = past_values.shape
+        if self.config.cycle_length:
+            check_channels(channels, self.config.num_input_channels)
         horizon = self.config.prediction_length
         if labels is not None:
             horizon = horizon or labels.shape[min(1, labels.ndim - 1)]

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .scaling import differences, masked_mean
+from .scaling import check_channels, differences, masked_mean
 
 WIDTH = 192
 REACH = 2  # steps on each side
@@ -23,8 +23,7 @@ class ChannelMixer(nn.Module):
 
     def forward(self, series: Tensor, point: Tensor, channels: int) -> Tensor:
         """What to add to `point`, the filling of `series`; all are (batch * channels, time)."""
-        if channels != self.channels:
-            raise ValueError(f"The series have {channels} channels, and num_input_channels is {self.channels}.")
+        check_channels(channels, self.channels)
         missing = series.isnan()
         change = differences(torch.where(missing, point.detach(), series)).nan_to_num()
         unit = masked_mean(change.abs(), (~missing).double())

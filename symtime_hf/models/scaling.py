@@ -70,6 +70,11 @@ def flatten_channels(past_values: Tensor, past_observed_mask: Tensor | None = No
     return torch.where(usable, past_values.double(), torch.nan).transpose(1, 2).flatten(0, 1)
 
 
+def check_channels(found: int, expected: int) -> None:
+    if found != expected:
+        raise ValueError(f"The series have {found} channels, and num_input_channels is {expected}.")
+
+
 def unflatten_channels(rows: Tensor, channels: int) -> Tensor:
     """(batch * channels, time, ...) to (batch, time, channels, ...)."""
     return rows.unflatten(0, (-1, channels)).transpose(1, 2)

@@ -32,7 +32,7 @@ TASKS = {
 }
 MODEL_SETTINGS = (
     *("head", "loss", "context_length", "num_hidden_layers"),
-    *("patch_stride", "pre_interpolation", "freeze_encoder"),
+    *("patch_stride", "pre_interpolation", "split_trend", "freeze_encoder"),
 )
 WINDOW = 512  # steps of an example for imputation and anomalies
 TRAINING_ORIGINS, TRAINING_TARGETS = 32, 4096  # the most forecasts, and forecast steps, that one example teaches

@@ -16,7 +16,7 @@ from symtime_hf.evaluation.benchmarks.files import read_anomalies, read_split
 
 QUICK = {"steps": 2, "batch_size": 4, "validation_examples": 4}
 SETS = {
-    "long-term": "Exchange",
+    "long-term": "Weather",
     "short-term": "Yearly",
     "classification": "Handwriting",
     "imputation": "Weather",
@@ -120,12 +120,24 @@ def test_every_long_term_window_is_scored_as_the_model_class_forecasts_it(data, 
     assert set(rows["model"]) == {"tiny"}
 
 
+def test_a_model_with_a_daily_cycle_is_scored_on_all_its_channels_at_once(data, model, monkeypatch):
+    tuned, tune = [], long_term._tuned
+    monkeypatch.setattr(long_term, "_tuned", lambda *given: tuned.append(tune(*given)) or tuned[-1])
+    (row,) = sweep("long-term", data, ["Weather"], Options(horizons=[24], settings=QUICK), model=model)
+    windows = torch.tensor(read_split(data, "Weather").values[800 - 96 :]).unfold(0, 96 + 24, 1).mT
+    misses = tuned[0](windows[:, :96]).prediction_outputs - windows[:, 96:]
+    assert tuned[0].config.cycle_length == 144 and row["windows"] == len(windows)
+    assert row["mse"] == pytest.approx(misses.square().mean().item(), rel=0.02)
+
+
 def test_forecasts_that_share_a_pass_cover_each_origin_once_and_do_not_see_ahead(model):
     network = SymTimeForForecasting.from_pretrained(model, context_length=640, prediction_length=20)
     series = torch.tensor(waves(np.random.default_rng(0), 1300, 1)[:, 0])
 
     def forecasts(series):
-        origins, medians = map(torch.cat, zip(*long_term._forecasts(network, series, range(900, 1281)), strict=True))
+        origins, medians = map(
+            torch.cat, zip(*long_term._forecasts(network, series[None], range(900, 1281)), strict=True)
+        )
         assert sorted(origins.tolist()) == list(range(900, 1281))
         return medians[origins.argsort()]
 

@@ -20,7 +20,8 @@ def read(root: Path, dataset: str) -> list[tuple[Any, Any]]:
 
 
 def tuning(_: Row) -> dict[str, Any]:
-    return {"steps": 40, "batch_size": 8, "learning_rate": 1e-4, "validation_examples": 256}
+    shape = {"num_hidden_layers": 2, "patch_stride": 4}
+    return shape | {"steps": 40, "batch_size": 8, "learning_rate": 1e-4, "validation_examples": 256}
 
 
 def score(run: Run, data: list[tuple[Any, Any]]) -> Iterator[Row]:

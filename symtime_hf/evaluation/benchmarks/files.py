@@ -9,16 +9,16 @@ import pandas as pd
 
 from symtime_hf.data.files import COMPRESSORS
 
-# File in forecasting/, and the rows at which the three parts end. The others are split 70, 10 and 20 in a hundred.
-TABLES: dict[str, tuple[str, tuple[int, int, int] | None]] = {
-    "ETTh1": ("ETTh1", (8640, 11_520, 14_400)),
-    "ETTh2": ("ETTh2", (8640, 11_520, 14_400)),
-    "ETTm1": ("ETTm1", (34_560, 46_080, 57_600)),
-    "ETTm2": ("ETTm2", (34_560, 46_080, 57_600)),
-    "Weather": ("weather", None),
-    "Exchange": ("exchange_rate", None),
-    "Electricity": ("electricity", None),
-    "Traffic": ("traffic", None),
+# File in forecasting/, rows in a day, and the rows at which the three parts end, if not at 70, 80 and 100%.
+TABLES: dict[str, tuple[str, int, tuple[int, int, int] | None]] = {
+    "ETTh1": ("ETTh1", 24, (8640, 11_520, 14_400)),
+    "ETTh2": ("ETTh2", 24, (8640, 11_520, 14_400)),
+    "ETTm1": ("ETTm1", 96, (34_560, 46_080, 57_600)),
+    "ETTm2": ("ETTm2", 96, (34_560, 46_080, 57_600)),
+    "Weather": ("weather", 144, None),
+    "Exchange": ("exchange_rate", 1, None),
+    "Electricity": ("electricity", 24, None),
+    "Traffic": ("traffic", 24, None),
 }
 
 
@@ -29,6 +29,7 @@ class Table:
     values: np.ndarray
     validation: int
     test: int
+    rows_a_day: int
 
     @property
     def held_out(self) -> int:
@@ -60,12 +61,12 @@ def standardised(values: np.ndarray, like: np.ndarray) -> np.ndarray:
 
 
 def read_split(root: Path, dataset: str) -> Table:
-    name, ends = TABLES[dataset]
+    name, rows_a_day, ends = TABLES[dataset]
     values = numbers(path := find(root, f"forecasting/{name}.csv"), index_col=0)
     validation, test, end = ends or (int(0.7 * len(values)), len(values) - int(0.2 * len(values)), len(values))
     if len(values) < end:
         raise ValueError(f"{path} has {len(values):,} rows, and the split of {dataset} needs {end:,}")
-    return Table(standardised(values[:end], values[:validation]), validation, test)
+    return Table(standardised(values[:end], values[:validation]), validation, test, rows_a_day)
 
 
 def read_m4(root: Path, name: str) -> tuple[list[np.ndarray], np.ndarray]:

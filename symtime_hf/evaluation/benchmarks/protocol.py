@@ -14,7 +14,7 @@ from . import paper
 
 Row = dict[str, Any]
 PLAN_SETTINGS = ("steps", "minutes", "learning_rate", "batch_size", "validation_examples")
-SETTINGS = (*PLAN_SETTINGS, *MODEL_SETTINGS, "training_origins", "mix_channels")
+SETTINGS = (*PLAN_SETTINGS, *MODEL_SETTINGS, "training_origins", "mix_channels", "cycle_length")
 
 
 def _plan(settings: dict[str, Any], **more: Any) -> Plan:
