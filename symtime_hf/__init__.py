@@ -5,7 +5,7 @@ from typing import Any
 
 from . import registration
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Names load on first use: torch and transformers take seconds to import, and `s2` and `--help` need neither.
 _MODULES = {
