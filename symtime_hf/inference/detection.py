@@ -13,7 +13,7 @@ from ..models.heads import MEDIAN
 from .batching import sweep
 from .fusion import SURPRISE_SPANS, WINDOWS, fuse
 from .novelty import ReferenceWindows, without_drift
-from .relations import relation_misses
+from .relations import fit_relations
 
 WARM_UP = 384  # steps of history that a window gives to the first step that it scores
 
@@ -50,10 +50,10 @@ def detect_series(model: SymTimePreTrainedModel, values: np.ndarray, reference: 
     trusted = reference is not None
     widths = [max(1, min(width, len(normal) // 4, len(values))) for width in WINDOWS]
     windows = [[ReferenceWindows(channel, width, trusted) for width in widths] for channel in normal.T]
-    misses, usual_misses = relation_misses(values, normal)
+    misses, usual_misses = fit_relations(normal)
     evidence = usual = np.dstack([_evidence(backbone, normal, windows, own=True), usual_misses])
     if trusted:
-        evidence = np.dstack([_evidence(backbone, values, windows, own=False), misses])
+        evidence = np.dstack([_evidence(backbone, values, windows, own=False), misses(values)])
         drifting = np.s_[:, [each[0].wanders for each in windows], len(SURPRISE_SPANS) :]
         evidence[drifting] = without_drift(evidence[drifting], usual[drifting])
     scores, threshold = fuse(evidence, ~np.isnan(values), usual, ~np.isnan(normal), trusted)

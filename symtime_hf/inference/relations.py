@@ -1,5 +1,7 @@
 """How far each channel strays from what the other channels say that it should be doing."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
@@ -11,14 +13,14 @@ ROWS_A_CHANNEL = 20  # of the reference; with fewer, no relation can be told fro
 MOST_UNEXPLAINED = 0.3  # of a channel's swings, for it to count as following the others
 
 
-def relation_misses(values: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fit_relations(reference: np.ndarray) -> tuple[Callable[[np.ndarray], np.ndarray], np.ndarray]:
     """The size of what a ridge regression on the other channels leaves of each one's swings; 0 if it follows none.
 
-    Returns (time, channels) for `values`, and for `reference`, each half of which is under the other half's fit.
+    Returns that as a function of (time, channels), and the reference's own, each half's under the other half's fit.
     """
     rows, channels = reference.shape
     if channels == 1 or rows < ROWS_A_CHANNEL * max(channels, 5):
-        return np.zeros_like(values), np.zeros_like(reference)
+        return np.zeros_like, np.zeros_like(reference)
     width = min(LONGEST_SWING, rows // 8 * 2 + 1)
 
     def swings(x: np.ndarray) -> np.ndarray:
@@ -36,7 +38,7 @@ def relation_misses(values: np.ndarray, reference: np.ndarray) -> tuple[np.ndarr
         known = (gaps + uniform_filter1d(gaps, width, axis=0)) @ np.abs(weights) <= 0.2
         return np.sqrt(uniform_filter1d((misses * known * follows) ** 2, SPAN, axis=0).clip(0))
 
-    return size(swings(values) @ weights, values), size(np.vstack(usual), reference)
+    return lambda values: size(swings(values) @ weights, values), size(np.vstack(usual), reference)
 
 
 def _to_residuals(swings: np.ndarray) -> np.ndarray:
