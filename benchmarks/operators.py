@@ -21,7 +21,7 @@ from symtime_hf import SymTimeForPreTraining, __version__
 from symtime_hf.models.configuration import locate
 from symtime_hf.s2 import PAPER_OPERATORS, S2Generator
 from symtime_hf.s2.operators import INV
-from symtime_hf.training.batches import PairCollator
+from symtime_hf.training.pretraining.batches import PairCollator
 
 EACH = 160  # pairs for each operator; half fit the probe and half score it
 LABELS = np.repeat(PAPER_OPERATORS, EACH)

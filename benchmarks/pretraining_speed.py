@@ -12,9 +12,9 @@ import torch
 from torch import nn
 
 from symtime_hf.models.precision import fast_dtype
-from symtime_hf.training.assembly import build
-from symtime_hf.training.batches import Batches, count_patches
-from symtime_hf.training.optimizers import make_optimizers
+from symtime_hf.training.pretraining.assembly import build
+from symtime_hf.training.pretraining.batches import Batches, count_patches
+from symtime_hf.training.pretraining.optimizers import make_optimizers
 from symtime_hf.training.recipe import RECIPES
 
 RESULTS = Path(__file__).parent / "results" / "pretraining_speed.csv"

@@ -17,10 +17,10 @@ from symtime_hf import SymTimeForPreTraining, __version__
 from symtime_hf.evaluation.benchmarks import Options, sweep
 from symtime_hf.evaluation.benchmarks.files import read_split
 from symtime_hf.s2 import S2Generator, register_process, write_folder
-from symtime_hf.training.assembly import build
 from symtime_hf.training.pretrain import Budget, pretrain
+from symtime_hf.training.pretraining.assembly import build
+from symtime_hf.training.pretraining.state import Progress, release
 from symtime_hf.training.recipe import RECIPES, Recipe
-from symtime_hf.training.state import Progress, release
 
 RESULTS = Path(__file__).parent / "results" / "studies.csv"
 # The paper's losses and data, with the optimizer and symbol encoder that learn the most in a short run.

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from . import registration
+from symtime_hf.hub import registration
 
 __version__ = "0.4.0"
 
@@ -16,7 +16,7 @@ _MODULES = {
     ],
     "data.windows": ["AnomalyWindows", "ForecastWindows", "ImputationWindows", "LabelledSeries"],
     "data.collators": ["WindowCollator"],
-    "training.trainer": ["SymTimeTrainer", "add_lora"],
+    "training.finetuning.trainer": ["SymTimeTrainer", "add_lora"],
     "evaluation": ["load_metric"],
     "inference.pipeline": ["SymTimePipeline"],
     "inference.classifier": ["SymTimeClassifier"],

@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
 
     from symtime_hf.data.writing import write_csv
     from symtime_hf.evaluation.benchmarks import Options, sweep
-    from symtime_hf.models.copying import quietly
+    from symtime_hf.hub.conversion import quietly
 
     chosen = Options(args.zero_shot, seed=args.seed, settings=dict(args.set), **cases)
     rows = sweep(

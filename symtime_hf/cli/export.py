@@ -34,8 +34,8 @@ def run(args: argparse.Namespace) -> None:
     from symtime_hf.data.writing import check_destination
 
     check_destination(args.output)
+    from symtime_hf.hub.loading import load_model
     from symtime_hf.inference.export import export_onnx
-    from symtime_hf.inference.loading import load_model
 
     gap = export_onnx(load_model(args.model, "cpu", "float32"), args.output, args.task, args.horizon, args.length)
     options.note(f"wrote {args.output}; on test series it differs from torch by {gap:.1g} of their spread at most")

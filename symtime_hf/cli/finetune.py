@@ -56,8 +56,8 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from symtime_hf.inference.distributed import is_main_process
     from symtime_hf.inference.pairing import label_names
-    from symtime_hf.inference.sharing import is_main_process
 
     if args.output.exists() and not (args.output.is_dir() and not any(args.output.iterdir())):
         raise ValueError(f"{args.output} exists, and would be overwritten; choose another `output`")

@@ -131,7 +131,7 @@ def read_panel(args: argparse.Namespace, path: Path | None = None, cases: bool =
 
 def read_horizon(args: argparse.Namespace, panel: "Panel") -> int | None:
     """The horizon, checked before the model takes its seconds to load. None leaves it to a fine-tuned model."""
-    from symtime_hf.inference.prediction import Request
+    from symtime_hf.inference.forecast import Request
 
     horizon = panel.source.attrs.get("horizon") if args.horizon is None else args.horizon
     if horizon is not None or args.model in ("symtime-base", "symtime-small"):
@@ -157,8 +157,8 @@ def load_pipeline(args: argparse.Namespace) -> "SymTimePipeline":
     """The model, sharing its work if a launcher started several processes. Only the first of them draws."""
     import pyarrow
 
+    from symtime_hf.inference.distributed import is_launched, is_main_process
     from symtime_hf.inference.pipeline import SymTimePipeline
-    from symtime_hf.inference.sharing import is_launched, is_main_process
 
     if not is_main_process():
         args.plot = None
@@ -181,7 +181,7 @@ def load_pipeline(args: argparse.Namespace) -> "SymTimePipeline":
 def deliver(args: argparse.Namespace, table: "pd.DataFrame", on_terminal: "pd.DataFrame | None" = None) -> None:
     """Write the result to `--output`, or print it."""
     from symtime_hf.data.writing import write_csv, write_table
-    from symtime_hf.inference.sharing import is_main_process
+    from symtime_hf.inference.distributed import is_main_process
 
     if not is_main_process():
         return
@@ -196,7 +196,7 @@ def deliver(args: argparse.Namespace, table: "pd.DataFrame", on_terminal: "pd.Da
 
 
 def note(message: str) -> None:
-    from symtime_hf.inference.sharing import is_main_process
+    from symtime_hf.inference.distributed import is_main_process
 
     if is_main_process():
         print(f"symtime: {message}", file=sys.stderr)

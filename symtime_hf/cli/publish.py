@@ -30,9 +30,9 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from symtime_hf.inference.loading import load_model
+    from symtime_hf.hub.cards import push
+    from symtime_hf.hub.loading import load_model
     from symtime_hf.models.configuration import BUNDLED, locate
-    from symtime_hf.models.hub import push
 
     if "/" in args.account:
         raise ValueError(f"give the account alone, not {args.account!r}; each repository is named after its model")

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from symtime_hf.data.dates import looks_like_clock, looks_like_date, parse_clock, parse_dates
-from symtime_hf.data.numbers import is_numeric, to_floats
+from symtime_hf.data.reading.numbers import is_numeric, to_floats
+from symtime_hf.data.time.dates import looks_like_clock, looks_like_date, parse_clock, parse_dates
 
 Names = Hashable | Sequence[Hashable]
 """One column's name, or a list of them."""

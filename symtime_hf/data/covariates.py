@@ -9,9 +9,9 @@ import pandas as pd
 
 from symtime_hf.data.columns import Names, holds_dates, is_numeric, listing, matching, resolve
 from symtime_hf.data.frames import is_table, to_frame
-from symtime_hf.data.numbers import to_floats
 from symtime_hf.data.panel import Panel, TableOptions, in_zone, read_times
-from symtime_hf.data.timeaxis import show, to_ticks
+from symtime_hf.data.reading.numbers import to_floats
+from symtime_hf.data.time.axis import show, to_ticks
 
 
 @dataclass(frozen=True)

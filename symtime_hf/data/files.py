@@ -18,10 +18,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from symtime_hf.data import archives, sheets
 from symtime_hf.data.columns import listing
 from symtime_hf.data.frames import MAX_ROWS
 from symtime_hf.data.panel import to_panel
+from symtime_hf.data.reading import archives, sheets
 
 MAX_BYTES = 2**31
 """The largest file, once unpacked. Parquet is limited by its rows instead."""

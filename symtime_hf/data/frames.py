@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from symtime_hf.data.calendars import Times, parse_freq, place
 from symtime_hf.data.columns import holds_dates, is_id_name, is_time_name, listing, read_time
-from symtime_hf.data.dates import looks_like_date
-from symtime_hf.data.timeaxis import TimeAxis, to_ticks
+from symtime_hf.data.time.axis import TimeAxis, to_ticks
+from symtime_hf.data.time.calendars import Times, parse_freq, place
+from symtime_hf.data.time.dates import looks_like_date
 
 MAX_ROWS = 100_000_000
 

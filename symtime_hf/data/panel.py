@@ -13,8 +13,8 @@ from symtime_hf.data import columns
 from symtime_hf.data.arrays import as_series_list, check_values
 from symtime_hf.data.columns import Names, listing, resolve
 from symtime_hf.data.frames import is_table, to_frame
-from symtime_hf.data.numbers import to_floats
-from symtime_hf.data.timeaxis import TimeAxis, build_axis, to_ticks
+from symtime_hf.data.reading.numbers import to_floats
+from symtime_hf.data.time.axis import TimeAxis, build_axis, to_ticks
 
 MAX_VALUES = 250_000_000
 """Steps times channels in one table, once its gaps are filled: 2 GB."""

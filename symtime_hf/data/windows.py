@@ -14,8 +14,8 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from symtime_hf.data.columns import listing, matching, resolve
-from symtime_hf.data.numbers import to_floats
 from symtime_hf.data.panel import TableOptions
+from symtime_hf.data.reading.numbers import to_floats
 from symtime_hf.data.sources import EVERY, Source, open_source
 
 Example = dict[str, Any]

@@ -9,6 +9,6 @@ EVALUATE_SCRIPT = str(Path(__file__).with_name("symtime_metrics.py"))
 
 def load_metric(name: str, **settings: Any) -> Any:
     """A metric as an `evaluate` module, with no network. `settings` are those of `evaluate.load`."""
-    from .symtime_metrics import SymTimeMetrics  # evaluate takes seconds to import
+    from symtime_hf.evaluation.symtime_metrics import SymTimeMetrics  # evaluate takes seconds to import
 
     return SymTimeMetrics(config_name=name, **settings)

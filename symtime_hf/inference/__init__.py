@@ -1,1 +1,1 @@
-"""The pipeline, its verbs and their pictures."""
+"""The pipeline, a module for each of its methods, and their plots."""

@@ -9,11 +9,11 @@ import pandas as pd
 
 from symtime_hf.data.covariates import Covariates
 from symtime_hf.data.panel import Panel
-from symtime_hf.data.timeaxis import MAX_STEPS
+from symtime_hf.data.time.axis import MAX_STEPS
 from symtime_hf.evaluation.metrics import coverage, mae, mase_scale, seasonal_naive
-from symtime_hf.inference.prediction import MAX_RESULTS, Origin, Request, check_count, predict
+from symtime_hf.inference.distributed import Runner
+from symtime_hf.inference.forecast import MAX_RESULTS, Origin, Request, check_count, predict
 from symtime_hf.inference.results import forecast_table, target_names, with_columns
-from symtime_hf.inference.sharing import Runner
 
 MAX_WINDOWS = 1_000
 

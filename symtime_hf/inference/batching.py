@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 import torch
 
-from .sharing import progress_bar
+from symtime_hf.inference.distributed import progress_bar
 
 # Steps in a batch. On a CPU, smaller batches leave the workers waiting for each other.
 _CPU_STEPS, _GPU_STEPS = 2**15, 2**20

@@ -14,12 +14,12 @@ from sklearn.linear_model import RidgeCV
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from ..data.arrays import as_series
-from ..models.base import SymTimePreTrainedModel
-from ..models.scaling import resample
-from .embedding import OUTLINE_LENGTH, OUTLINE_PARTS, map_channels, outline, size
-from .kernels import RandomKernels
-from .loading import load_model
+from symtime_hf.data.arrays import as_series
+from symtime_hf.hub.loading import load_model
+from symtime_hf.inference.embed import OUTLINE_LENGTH, OUTLINE_PARTS, map_channels, outline, size
+from symtime_hf.models.base import SymTimePreTrainedModel
+from symtime_hf.models.features.convolutions import RandomKernels
+from symtime_hf.models.features.scaling import resample
 
 # Each kind of feature's share of the total variance: random kernels, their contests, SymTime's outline, and size.
 SHARES = (1.0, 1.0, 0.25, 0.06)

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 
-from ..models.backbone import SymTimeModel
-from ..models.base import SymTimePreTrainedModel
-from ..models.quantiles import at_levels, band_width, mean_of, trust
-from .batching import map_batches
-from .strides import choose_stride, strided_views
+from symtime_hf.inference.batching import map_batches
+from symtime_hf.inference.strides import choose_stride, strided_views
+from symtime_hf.models.backbone import SymTimeModel
+from symtime_hf.models.base import SymTimePreTrainedModel
+from symtime_hf.models.layers.quantiles import at_levels, band_width, mean_of, trust
 
 
 @torch.inference_mode()

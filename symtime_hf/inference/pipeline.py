@@ -15,12 +15,12 @@ from symtime_hf.data.frames import like
 from symtime_hf.data.panel import TableOptions, to_panel
 from symtime_hf.inference import results
 from symtime_hf.inference.backtest import run_backtest
+from symtime_hf.inference.distributed import Runner
+from symtime_hf.inference.forecast import Request, predict_next
 from symtime_hf.inference.pairing import labelled_panel, references_for, training_cases
-from symtime_hf.inference.prediction import Request, predict_next
-from symtime_hf.inference.sharing import Runner
 
 if TYPE_CHECKING:
-    from symtime_hf.inference.matching import Matcher
+    from symtime_hf.inference.match import Matcher
     from symtime_hf.inference.plots import Canvas
 
 QUANTILES = (0.1, 0.5, 0.9)
@@ -69,7 +69,7 @@ class SymTimePipeline:
 
         `hub_kwargs`, such as `revision` and `token`, go to the Hub.
         """
-        from symtime_hf.inference.loading import load_model
+        from symtime_hf.hub.loading import load_model
 
         if distributed and device is None:
             device = Runner.processes().device
@@ -156,7 +156,7 @@ class SymTimePipeline:
         Args:
             add_rows: also add the rows that a table lacks; the result is then sorted by series and time.
         """
-        from symtime_hf.inference.imputation import impute_series
+        from symtime_hf.inference.impute import impute_series
 
         panel = to_panel(data, **options)
         filled = self.runner.each(lambda values: impute_series(self.model, values), panel.series)
@@ -176,7 +176,7 @@ class SymTimePipeline:
             For arrays, a `Detection` with `scores`, `flags` and `channel_scores`, or a list of them. A table comes
             back with the columns "score" and "flag", and a score for each channel if it has several.
         """
-        from symtime_hf.inference.detection import detect_series
+        from symtime_hf.inference.detect import detect_series
 
         panel = to_panel(data, any_spacing=True, **options)
         pairs = list(zip(panel.series, references_for(panel, reference, options), strict=True))
@@ -187,7 +187,7 @@ class SymTimePipeline:
 
     def embed(self, data: Any, *, plot: "Canvas | None" = None, **options: Unpack[TableOptions]) -> Any:
         """A vector for each series: `(series, features)` for arrays, and a row of id and features for a table."""
-        from symtime_hf.inference.embedding import embed_series
+        from symtime_hf.inference.embed import embed_series
 
         panel = to_panel(data, any_spacing=True, **options)
         sizes = panel.lengths.tolist()
@@ -221,7 +221,7 @@ class SymTimePipeline:
 
         panel, truth = labelled_panel(data, label_column, options)
         if train is None:
-            from symtime_hf.inference.tuned import classify_with_head
+            from symtime_hf.inference.classify import classify_with_head
 
             classes, probabilities = classify_with_head(self.model, self.runner, panel)
         else:
@@ -251,7 +251,7 @@ class SymTimePipeline:
 
     @cached_property
     def _matcher(self) -> "Matcher":
-        from symtime_hf.inference.matching import Matcher
+        from symtime_hf.inference.match import Matcher
 
         return Matcher(self.model, **self._hub_kwargs)
 
@@ -276,10 +276,10 @@ class SymTimePipeline:
             labels: for arrays, each series' class, or for "detect" 1 at each known anomaly.
             label_column: for a table, the column that holds them.
             minutes: the time budget.
-            options: `TableOptions`, and the `Plan` and `MODEL_SETTINGS` of `symtime_hf.training.finetune`.
+            options: `TableOptions`, and the `Plan` and `MODEL_SETTINGS` of `symtime_hf.training.finetuning.finetune`.
         """
-        from symtime_hf.models.copying import convert
-        from symtime_hf.training.finetune import finetune
+        from symtime_hf.hub.conversion import convert
+        from symtime_hf.training.finetuning.finetune import finetune
 
         task = task or ("forecast" if labels is None and label_column is None else "classify")
         given = {"horizon": horizon, "labels": labels, "label_column": label_column, "minutes": minutes}
@@ -288,8 +288,8 @@ class SymTimePipeline:
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write the model, in float32, and its card."""
-        from symtime_hf.models.copying import convert
-        from symtime_hf.models.hub import write_card
+        from symtime_hf.hub.cards import write_card
+        from symtime_hf.hub.conversion import convert
 
         Path(folder).mkdir(parents=True, exist_ok=True)
         convert(self.model).save_pretrained(folder)
@@ -297,7 +297,7 @@ class SymTimePipeline:
 
     def push_to_hub(self, repo_id: str, **options: Any) -> Any:
         """Upload what `save_pretrained` writes. `options`, such as `private` and `token`, are those of transformers."""
-        from symtime_hf.models.copying import convert
+        from symtime_hf.hub.conversion import convert
 
         return convert(self.model).push_to_hub(repo_id, **options)
 

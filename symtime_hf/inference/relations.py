@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from .novelty import bridged
+from symtime_hf.inference.novelty import bridged
 
 LONGEST_SWING = 201  # steps; slower drifts are left out, as any two of them look related
 SPAN = 25

@@ -10,7 +10,7 @@ import pandas as pd
 
 from symtime_hf.data.frames import like
 from symtime_hf.data.panel import Panel
-from symtime_hf.inference.prediction import Request
+from symtime_hf.inference.forecast import Request
 
 
 @dataclass(frozen=True)

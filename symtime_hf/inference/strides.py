@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from ..models.seasonality import CALENDAR, LONGEST_FREE_PERIOD
+from symtime_hf.models.features.seasonality import CALENDAR, LONGEST_FREE_PERIOD
 
 LONGEST_HISTORY = 2**15  # steps searched for a long period
 

@@ -2,14 +2,14 @@
 
 from transformers import AutoConfig, AutoModel, AutoModelForTimeSeriesPrediction, AutoTokenizer
 
-from .anomalies import SymTimeForAnomalyDetection
-from .backbone import SymTimeModel
-from .classification import SymTimeForClassification
-from .configuration import QUANTILE_LEVELS, SymTimeConfig, locate
-from .forecasting import SymTimeForForecasting
-from .imputation import SymTimeForImputation
-from .pretraining import SymTimeForPreTraining
-from .tokenization import SymTimeTokenizer
+from symtime_hf.models.backbone import SymTimeModel
+from symtime_hf.models.configuration import QUANTILE_LEVELS, SymTimeConfig, locate
+from symtime_hf.models.pretraining.model import SymTimeForPreTraining
+from symtime_hf.models.pretraining.tokenization import SymTimeTokenizer
+from symtime_hf.models.tasks.anomaly_detection import SymTimeForAnomalyDetection
+from symtime_hf.models.tasks.classification import SymTimeForClassification
+from symtime_hf.models.tasks.forecasting import SymTimeForForecasting
+from symtime_hf.models.tasks.imputation import SymTimeForImputation
 
 __all__ = [
     "QUANTILE_LEVELS",

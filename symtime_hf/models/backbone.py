@@ -7,13 +7,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers.utils import ModelOutput
 
-from .base import SymTimePreTrainedModel
-from .configuration import SymTimeConfig
-from .encoder import Encoded, PatchEmbedding, SymTimeEncoder, Tokens
-from .heads import Hints, HorizonMixer, QuantileHead
-from .history import History
-from .scaling import flatten_channels, squash
-from .window import Window
+from symtime_hf.models.base import SymTimePreTrainedModel
+from symtime_hf.models.configuration import SymTimeConfig
+from symtime_hf.models.features.history import History
+from symtime_hf.models.features.scaling import flatten_channels, squash
+from symtime_hf.models.features.window import Window
+from symtime_hf.models.layers.encoder import Encoded, PatchEmbedding, SymTimeEncoder, Tokens
+from symtime_hf.models.layers.heads import Hints, HorizonMixer, QuantileHead
 
 MAX_INPUTS, MAX_OUTPUTS = 6, 12  # channels of a series-symbol pair
 

@@ -7,10 +7,10 @@ from typing import Any
 from torch import nn
 from transformers import PreTrainedModel, initialization
 
-from .adapters import find_adapter
-from .configuration import CHECKPOINTS, SymTimeConfig, locate
-from .cycles import SharedCycle
-from .hub import push
+from symtime_hf.hub.adapters import find_adapter
+from symtime_hf.hub.cards import push
+from symtime_hf.models.configuration import CHECKPOINTS, SymTimeConfig, locate
+from symtime_hf.models.layers.cycles import SharedCycle
 
 PRETRAINED_HEADS = {"forecast", "reconstruction"}
 

@@ -13,13 +13,13 @@ from accelerate.utils import send_to_device
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
-from ..models.precision import fast_dtype
-from ..models.pretraining import LOSS_NAMES
-from .assembly import build
-from .batches import Batches, count_patches
-from .optimizers import learning_rate, make_optimizers
-from .recipe import Recipe
-from .state import Progress, earlier_runs, load_state, release, save_state
+from symtime_hf.models.precision import fast_dtype
+from symtime_hf.models.pretraining.model import LOSS_NAMES
+from symtime_hf.training.pretraining.assembly import build
+from symtime_hf.training.pretraining.batches import Batches, count_patches
+from symtime_hf.training.pretraining.optimizers import learning_rate, make_optimizers
+from symtime_hf.training.pretraining.state import Progress, earlier_runs, load_state, release, save_state
+from symtime_hf.training.recipe import Recipe
 
 
 @dataclass(frozen=True)

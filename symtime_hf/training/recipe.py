@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from ..models.pretraining import LOSS_NAMES, PAPER_LOSSES
+from symtime_hf.models.pretraining.model import LOSS_NAMES, PAPER_LOSSES
 
 # The paper's losses keep their proportions, at a weight that leaves most of the gradient to the quantile losses.
 WORLD_LOSSES = {"forecast": 1.0, "gaps": 0.35, **{name: 0.02 * weight for name, weight in PAPER_LOSSES.items()}}

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from symtime_hf.inference.effects import fit_effect
+from symtime_hf.inference.covariates import fit_effect
 from symtime_hf.inference.pipeline import SymTimePipeline
 
 

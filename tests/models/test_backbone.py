@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from symtime_hf import SymTimeConfig, SymTimeForPreTraining, SymTimeModel, SymTimeTokenizer
-from symtime_hf.models.history import History
-from symtime_hf.models.quantiles import QUANTILE_LEVELS, at_levels, mean_of
-from symtime_hf.models.scaling import Rows
+from symtime_hf.models.features.history import History
+from symtime_hf.models.features.scaling import Rows
+from symtime_hf.models.layers.quantiles import QUANTILE_LEVELS, at_levels, mean_of
 from symtime_hf.s2 import S2Generator
 
 NAN = float("nan")

@@ -20,7 +20,7 @@ from symtime_hf.s2 import (
     register_process,
     write_folder,
 )
-from tests.hub_server import Hub
+from tests.hub.server import Hub
 
 GENERATE = ("-c", "import sys; from symtime_hf.cli import main; sys.exit(main())", "generate", "--length", "16")
 SMALL = S2Generator(length=16)

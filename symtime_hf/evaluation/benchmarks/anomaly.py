@@ -8,12 +8,11 @@ import torch
 
 from symtime_hf.data.windows import AnomalyWindows
 from symtime_hf.evaluation import metrics
+from symtime_hf.evaluation.benchmarks import paper
+from symtime_hf.evaluation.benchmarks.files import read_anomalies, standardised
+from symtime_hf.evaluation.benchmarks.protocol import Benchmark, Row, Run, beside
 from symtime_hf.inference.batching import sweep
-from symtime_hf.inference.detection import detect_series
-
-from . import paper
-from .files import read_anomalies, standardised
-from .protocol import Benchmark, Row, Run, beside
+from symtime_hf.inference.detect import detect_series
 
 LENGTH = 100
 VALIDATION_SHARE = 0.2  # of the training rows, as in table 15

@@ -7,11 +7,10 @@ from typing import Any
 from symtime_hf.data.files import read_cases
 from symtime_hf.data.windows import LabelledSeries
 from symtime_hf.evaluation import metrics
+from symtime_hf.evaluation.benchmarks import paper
+from symtime_hf.evaluation.benchmarks.files import find
+from symtime_hf.evaluation.benchmarks.protocol import Benchmark, Row, Run, beside
 from symtime_hf.inference.pipeline import SymTimePipeline
-
-from . import paper
-from .files import find
-from .protocol import Benchmark, Row, Run, beside
 
 
 def read(root: Path, dataset: str) -> list[tuple[Any, Any]]:

@@ -8,11 +8,10 @@ import torch
 from torch.utils.data import ConcatDataset
 
 from symtime_hf.data.windows import ImputationWindows
+from symtime_hf.evaluation.benchmarks import paper
+from symtime_hf.evaluation.benchmarks.files import Table, read_split
+from symtime_hf.evaluation.benchmarks.protocol import Benchmark, Options, Row, Run, beside
 from symtime_hf.inference.batching import rows_at_once
-
-from . import paper
-from .files import Table, read_split
-from .protocol import Benchmark, Options, Row, Run, beside
 
 LENGTH = 96
 

@@ -9,16 +9,15 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from symtime_hf.data.windows import ForecastWindows
+from symtime_hf.evaluation.benchmarks import paper
+from symtime_hf.evaluation.benchmarks.files import TABLES, Table, read_split
+from symtime_hf.evaluation.benchmarks.protocol import Benchmark, Options, Row, Run, beside
+from symtime_hf.hub.conversion import convert
 from symtime_hf.inference.batching import rows_at_once
-from symtime_hf.models.copying import convert
-from symtime_hf.models.decomposition import TREND_REACH
-from symtime_hf.models.forecasting import SymTimeForForecasting
-from symtime_hf.models.heads import MEDIAN
-from symtime_hf.models.history import History
-
-from . import paper
-from .files import TABLES, Table, read_split
-from .protocol import Benchmark, Options, Row, Run, beside
+from symtime_hf.models.features.history import History
+from symtime_hf.models.layers.heads import MEDIAN
+from symtime_hf.models.tasks.decomposition import TREND_REACH
+from symtime_hf.models.tasks.forecasting import SymTimeForForecasting
 
 LONGEST_EXACT = 512  # the paper's longest context
 # The pre-trained head builds on cycles that it has seen repeat, which a short context does not hold.

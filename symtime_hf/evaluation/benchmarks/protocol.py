@@ -7,10 +7,9 @@ from typing import Any
 
 import torch
 
-from symtime_hf.models.copying import convert
-from symtime_hf.training.finetune import MODEL_SETTINGS, TASKS, Plan, tune
-
-from . import paper
+from symtime_hf.evaluation.benchmarks import paper
+from symtime_hf.hub.conversion import convert
+from symtime_hf.training.finetuning.finetune import MODEL_SETTINGS, TASKS, Plan, tune
 
 Row = dict[str, Any]
 PLAN_SETTINGS = ("steps", "minutes", "learning_rate", "batch_size", "validation_examples")

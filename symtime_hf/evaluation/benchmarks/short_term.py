@@ -7,11 +7,10 @@ import numpy as np
 
 from symtime_hf.data.windows import ForecastWindows
 from symtime_hf.evaluation import metrics
+from symtime_hf.evaluation.benchmarks import paper
+from symtime_hf.evaluation.benchmarks.files import read_m4
+from symtime_hf.evaluation.benchmarks.protocol import Benchmark, Row, Run, beside
 from symtime_hf.inference.pipeline import SymTimePipeline
-
-from . import paper
-from .files import read_m4
-from .protocol import Benchmark, Row, Run, beside
 
 SEASONS = {"Yearly": 1, "Quarterly": 4, "Monthly": 12, "Weekly": 1, "Daily": 1, "Hourly": 24}
 CONTEXTS = {"Yearly": 64, "Quarterly": 128, "Monthly": 256, "Weekly": 512, "Daily": 512, "Hourly": 1024}

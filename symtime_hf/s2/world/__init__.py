@@ -1,8 +1,8 @@
 """Input processes that look like real data, for the `world` preset."""
 
-from . import calendar, signals
-from .changes import Process, unsettle
-from .parts import measure
+from symtime_hf.s2.world import calendar, signals
+from symtime_hf.s2.world.changes import Process, unsettle
+from symtime_hf.s2.world.parts import measure
 
 _SHORTEST = 32  # shorter series are the start of a draw of this length
 

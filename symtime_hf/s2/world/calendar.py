@@ -6,7 +6,7 @@ Each picks a sampling rate that suits the length, as people do: few keep 50 poin
 import numpy as np
 from numpy.random import Generator
 
-from .parts import (
+from symtime_hf.s2.world.parts import (
     Series,
     bumps,
     chance,

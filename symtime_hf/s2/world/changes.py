@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from .parts import Series, chance, log_uniform, standard
+from symtime_hf.s2.world.parts import Series, chance, log_uniform, standard
 
 Process = Callable[[Generator, int], Series]
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
 
-from .parts import (
+from symtime_hf.s2.world.parts import (
     Series,
     chance,
     decay,

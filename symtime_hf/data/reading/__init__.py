@@ -1,0 +1,1 @@
+"""From the formats in which people keep series to plain tables."""

@@ -1,0 +1,1 @@
+"""Dates, calendars and the time axis of a table."""

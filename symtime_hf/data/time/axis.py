@@ -1,0 +1,222 @@
+"""The time axis of a table: every row gets a step on its own series' calendar."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from symtime_hf.data.time.calendars import Calendar, Even, Freq, Placement, Times, infer, parse_freq, place
+
+MAX_STEPS = 20_000_000
+"""The longest series, once its gaps are filled."""
+
+_FRACTION = 1_000_000  # ticks in one unit of a fractional time
+_LAST_TICK = int(np.datetime64("9999-12-31", "us").astype(np.int64))
+
+
+@dataclass(frozen=True)
+class TimeAxis:
+    """Each series' calendar and frequency, and the dtype in which the user gave the times."""
+
+    dtype: Any
+    calendars: list[Calendar]
+    freqs: list[Freq]
+
+    @classmethod
+    def counting(cls, series: int) -> "TimeAxis":
+        """Steps 0, 1, 2, ... for data that has no times."""
+        return cls(np.dtype(np.int64), [Even(0, 1)] * series, [Freq("ticks", 1)] * series)
+
+    def season(self, series: int) -> int:
+        return self.freqs[series].season if _is_dated(self.dtype) else 1
+
+    def times(self, spans: Iterable[tuple[int, int, int]]) -> pd.Index:
+        """The times of steps `start` to `stop` of each `(series, start, stop)`, end to end."""
+        span_ticks = lru_cache(1024)(lambda calendar, start, stop: calendar.ticks(np.arange(start, stop)))
+        chosen = [(self.calendars[series], start, stop) for series, start, stop in spans]
+        ticks = np.concatenate([span_ticks(*span) for span in chosen])
+        if not _is_dated(self.dtype):
+            if self.dtype.kind == "m":
+                return pd.Index(ticks.view("m8[us]"))
+            return pd.Index(ticks / _FRACTION if self.dtype.kind == "f" else ticks)
+        if ticks.max() > _LAST_TICK:
+            raise ValueError("the dates run past the year 9999; shorten `horizon`")
+        dates = pd.DatetimeIndex(ticks.view("M8[us]"))
+        if isinstance(self.dtype, pd.PeriodDtype):
+            return pd.PeriodIndex(dates, dtype=self.dtype)
+        if zone := getattr(self.dtype, "tz", None):
+            local = np.repeat([span[0].local for span in chosen], [stop - start for _, start, stop in chosen])
+            on_clock = dates.tz_localize(zone, ambiguous=np.ones(len(dates), bool), nonexistent="shift_forward")
+            dates = on_clock.where(local, dates.tz_localize("UTC").tz_convert(zone))
+        try:
+            as_given = dates.astype(self.dtype)
+        except pd.errors.OutOfBoundsDatetime:  # nanoseconds end in 2262
+            return dates
+        return as_given if (as_given == dates).all() else dates
+
+
+def to_ticks(times: pd.Index) -> Times:
+    """Times of any dtype as int64, on the local clock and in UTC."""
+    if isinstance(times, pd.PeriodIndex):
+        times = times.to_timestamp()
+    if isinstance(times, pd.DatetimeIndex) and times.tz is not None:
+        return Times(to_ticks(times.tz_localize(None)).local, to_ticks(times.tz_convert(None)).local)
+    values: np.ndarray = times.to_numpy()
+    if values.dtype.kind in "mM":
+        ticks = values.astype(f"{values.dtype.kind}8[us]", copy=False).view(np.int64)
+    else:
+        ticks = (np.rint(values * _FRACTION) if values.dtype.kind == "f" else values).astype(np.int64, copy=False)
+    return Times(ticks, ticks)
+
+
+def build_axis(
+    times: pd.Index, bounds: np.ndarray, freq: Any, describe: Callable[[int], str], any_spacing: bool = False
+) -> tuple[TimeAxis, np.ndarray]:
+    """Find each series' calendar, and return the axis and each row's step.
+
+    Args:
+        times: sorted within each series.
+        bounds: series `i` has rows `bounds[i]` to `bounds[i + 1]`.
+        freq: the frequency of all series, or None to infer each one's.
+        describe: names a series in a message.
+        any_spacing: take the rows of a series that has no regular spacing as consecutive steps, instead of refusing.
+    """
+    ticks, dated = to_ticks(times), _is_dated(times.dtype)
+    known = _known_freq(freq, times)
+    rows = [slice(start, stop) for start, stop in pairwise(bounds.tolist())]
+
+    def times_of(series: int) -> Times:
+        local = ticks.local[rows[series]]
+        return Times(local, local if ticks.utc is ticks.local else ticks.utc[rows[series]])
+
+    placements: list[Placement | None] = []
+    previous = b""
+    for series in range(len(rows)):
+        own = times_of(series)
+        if (key := own.utc.tobytes()) != previous:  # neighbours often have the very same times
+            _refuse_repeats(own, times, rows[series], describe, series)
+            previous, found = key, place(own, known) if known else infer(own, dated)
+        placements.append(found)
+
+    counts = Counter(found.freq for found in placements if found and _is_sure(found))
+    counts = counts or Counter(found.freq for found in placements if found)
+    common = counts.most_common(1)[0][0] if counts else None if dated else Freq("ticks", 1)
+    axis, steps, moved, uneven = TimeAxis(times.dtype, [], []), np.empty(len(times), np.int32), 0, 0
+    for series, found in enumerate(placements):
+        if not known and common and (found is None or found.freq != common) and (counts or len(times) == len(rows)):
+            found = _prefer_common(found, place(times_of(series), common))
+        if found is None:
+            if not any_spacing or known:
+                raise _misfit(times[rows[series]], freq if known else None, describe(series))
+            found = _consecutive(times_of(series))
+            uneven += len(found.steps) > 1
+        if found.steps[-1] >= len(found.steps):
+            _refuse_long_gaps(found.steps, times, rows[series], describe, series)
+        steps[rows[series]] = found.steps
+        axis.calendars.append(found.calendar)
+        axis.freqs.append(found.freq)
+        moved += found.moved
+    if moved:
+        warnings.warn(
+            f"{moved:,} times are a little off the regular spacing; each counts as its nearest step", stacklevel=2
+        )
+    if uneven:
+        warnings.warn(f"{uneven:,} series have no regular spacing; their rows count as consecutive steps", stacklevel=2)
+    return axis, steps
+
+
+def _is_dated(dtype: Any) -> bool:
+    return dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype)
+
+
+def _known_freq(freq: Any, times: pd.Index) -> Freq | None:
+    if freq is None:
+        freq = times.freq if isinstance(times, pd.PeriodIndex) else None
+        return None if freq is None else parse_freq(freq)
+    if times.dtype.kind not in "iuf":
+        parsed = parse_freq(freq)
+        if times.dtype.kind == "m" and parsed.unit != "ticks":
+            raise ValueError(f"`freq` {freq!r} needs dates, but the times are durations; use a fixed one such as h")
+        return parsed
+    try:
+        step = float(freq) * (_FRACTION if times.dtype.kind == "f" else 1)
+    except (TypeError, ValueError):
+        parse_freq(freq)
+        return None  # "W" for week numbers says what a step means, not how far the numbers move
+    if not 1 <= step < 2**62 or abs(step - round(step)) > 1e-6:
+        raise ValueError(f"`freq` must be a positive step that fits the times, not {freq!r}")
+    return Freq("ticks", round(step))
+
+
+def _is_sure(found: Placement) -> bool:
+    return len(found.steps) >= (7 if found.freq.unit == "weekdays" else 3) and found.adjacent >= 0.8
+
+
+def _prefer_common(own: Placement | None, common: Placement | None) -> Placement | None:
+    """A short or sparse series follows the table's usual frequency; one that clearly has its own keeps it."""
+    if own is None or common is None:
+        return own or common
+    fits_as_well = common.moved <= own.moved and (not _is_sure(own) or common.steps[-1] <= own.steps[-1])
+    return common if fits_as_well else own
+
+
+def _consecutive(times: Times) -> Placement:
+    count = len(times.utc)
+    step = max(1, int(times.utc[-1] - times.utc[0]) // max(1, count - 1))
+    return Placement(Freq("ticks", step), Even(int(times.utc[0]), step, local=False), np.arange(count))
+
+
+def _refuse_repeats(own: Times, times: pd.Index, rows: slice, describe: Callable[[int], str], series: int) -> None:
+    repeats = own.utc[1:] == own.utc[:-1]
+    if repeats.any():
+        remedy = "set `id_column` to what tells the series apart"
+        if repeats.mean() < 0.05 and times.dtype.kind == "M":
+            remedy = "set `timezone` if the clocks went back, or set `time_column` to '' to take the rows in order"
+        raise ValueError(
+            f"{describe(series)} has duplicate rows for {show(times[rows][repeats.argmax()])}; keep one row for each "
+            f"time, or {remedy}"
+        )
+
+
+def _refuse_long_gaps(
+    steps: np.ndarray, times: pd.Index, rows: slice, describe: Callable[[int], str], series: int
+) -> None:
+    length = int(steps[-1]) + 1
+    if length <= 1000:
+        return
+    gaps = np.diff(steps)
+    at = int(gaps.argmax())
+    if length > MAX_STEPS or length > max(10_000, 100 * len(steps)) or gaps[at] > max(1000, 10 * (length - gaps[at])):
+        before, after = times[rows][at : at + 2]
+        raise ValueError(
+            f"the {len(steps):,} rows of {describe(series)} span {length:,} steps, too many to fill; the longest gap "
+            f"is from {show(before)} to {show(after)}, so check those times and `freq`, or drop the rows before it"
+        )
+
+
+def _misfit(times: pd.Index, freq: Any, name: str) -> ValueError:
+    if len(times) == 1 and freq is None:
+        return ValueError(f"{name} has one row, which shows no frequency; set `freq`, such as D or h")
+    if len(times) == 1:
+        return ValueError(f"{show(times[0])} in {name} does not fit `freq` {freq!r}; correct one of them")
+    at = int(np.diff(to_ticks(times).utc).argmin())
+    pair = f"the closest are {show(times[at])} and {show(times[at + 1])}"
+    if freq is not None:
+        return ValueError(
+            f"the times of {name} do not fit `freq` {freq!r} ({pair}); leave it out, or resample the rows"
+        )
+    return ValueError(
+        f"the times of {name} have no regular spacing ({pair}); resample the rows, set `freq` or `id_column`, "
+        "or set `time_column` to '' to take the rows in order"
+    )
+
+
+def show(time: object) -> str:
+    """A time as a message gives it."""
+    return str(time).removesuffix(" 00:00:00")

@@ -1,0 +1,1 @@
+"""Checkpoints on disk and on the Hub: loading, migrations, cards, adapters and Auto registration."""

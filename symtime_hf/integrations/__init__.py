@@ -1,0 +1,1 @@
+"""SymTime behind the interfaces of other libraries."""

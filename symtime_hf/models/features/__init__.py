@@ -1,0 +1,1 @@
+"""What has no weights: scaling, seasonality, and the views of a series that the network reads."""

@@ -1,0 +1,1 @@
+"""The layers with weights, and the quantiles that they predict."""

@@ -1,0 +1,141 @@
+"""The Transformer that reads patches: pre-norm, rotary positions, squared ReLU, no biases."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+from symtime_hf.models.configuration import SymTimeConfig
+
+
+@dataclass
+class Tokens:
+    """A batch of sequences for the encoder."""
+
+    embeddings: Tensor  # (rows, tokens, hidden)
+    positions: Tensor  # (tokens,)
+    visible: Tensor  # (rows, tokens) bool: which tokens others may attend to
+    causal: bool
+
+
+@dataclass
+class Encoded:
+    last_hidden_state: Tensor  # (rows, tokens, hidden)
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
+
+
+class Layout:
+    """What attention needs to know of one batch: its shape, its mask and its rotations."""
+
+    def __init__(self, tokens: Tokens, head_size: int, dtype: torch.dtype) -> None:
+        self.rows, self.length = tokens.visible.shape
+        index = torch.arange(self.length, device=tokens.visible.device)
+        allowed = tokens.visible[:, None, None] & (index <= index[:, None] if tokens.causal else True)
+        self.mask = torch.where(allowed, 0.0, -1e4).to(dtype)
+        half = head_size // 2
+        # Counting from the last token keeps the rounding the same however much padding comes first.
+        angle = (tokens.positions - tokens.positions[-1])[:, None] * 1000.0 ** -(index.new_tensor(range(half)) / half)
+        self.cos = torch.cat([angle.cos(), angle.cos()], -1).to(dtype)
+        self.sin = torch.cat([-angle.sin(), angle.sin()], -1).to(dtype)
+
+    def rotate(self, x: Tensor) -> Tensor:
+        first, second = x.chunk(2, -1)
+        return torch.addcmul(torch.cat([second, first], -1) * self.sin, x, self.cos)
+
+
+class SymTimeLayer(GradientCheckpointingLayer):
+    def __init__(self, config: SymTimeConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.qkv = nn.Linear(config.hidden_size, 3 * config.hidden_size, bias=False)
+        self.out = nn.Linear(config.hidden_size, config.hidden_size, bias=False)
+        self.up = nn.Linear(config.hidden_size, config.intermediate_size, bias=False)
+        self.down = nn.Linear(config.intermediate_size, config.hidden_size, bias=False)
+
+    def attend(self, qkv: Tensor, layout: Layout, explicit: bool, last_only: bool) -> tuple[Tensor, Tensor | None]:
+        heads = qkv.view(layout.rows, layout.length, 3, self.config.num_attention_heads, -1)
+        query, key, value = (x.transpose(1, 2) for x in heads.unbind(2))
+        query, key, mask, weights = layout.rotate(query), layout.rotate(key), layout.mask, None
+        if last_only:
+            query, mask = query[:, :, -1:], mask[:, :, -1:]
+        if explicit:
+            weights = torch.add(mask, query @ key.transpose(2, 3), alpha=query.shape[-1] ** -0.5).softmax(-1)
+            mixed = weights @ value
+        else:
+            mixed = F.scaled_dot_product_attention(query, key, value, mask)
+        return mixed.transpose(1, 2).reshape(-1, self.config.hidden_size), weights
+
+    def forward(
+        self, hidden: Tensor, layouts: list[Layout], explicit: bool, last_only: bool
+    ) -> tuple[Tensor, list[Tensor | None]]:
+        """`hidden` is (tokens, hidden): all the batches, one after the other."""
+        parts = self.qkv(F.layer_norm(hidden, hidden.shape[-1:])).split([x.rows * x.length for x in layouts])
+        results = [self.attend(qkv, layout, explicit, last_only) for qkv, layout in zip(parts, layouts, strict=True)]
+        if last_only:
+            hidden = hidden.view(layouts[0].rows, layouts[0].length, -1)[:, -1]
+        hidden = hidden + self.out(torch.cat([mixed for mixed, _ in results]))
+        active = F.relu(self.up(F.layer_norm(hidden, hidden.shape[-1:])), inplace=True)
+        return hidden + self.down(active * active), [weights for _, weights in results]
+
+
+class SymTimeEncoder(nn.Module):
+    def __init__(self, config: SymTimeConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.layers = nn.ModuleList(SymTimeLayer(config) for _ in range(config.num_hidden_layers))
+
+    def forward(
+        self,
+        batches: list[Tokens],
+        output_hidden_states: bool = False,
+        output_attentions: bool = False,
+        last_only: bool = False,
+        depth: int | None = None,
+    ) -> list[Encoded]:
+        """Encode batches of different shapes together, so that the large products run once for all of them.
+
+        With `last_only`, for one batch, the final layer computes only the last token: all that a forecast needs.
+        `depth` stops after that many layers.
+        """
+        hidden = torch.cat([batch.embeddings.flatten(0, 1) for batch in batches])
+        head_size = self.config.hidden_size // self.config.num_attention_heads
+        layouts = [Layout(batch, head_size, hidden.dtype) for batch in batches]
+        # On a CPU the fused kernel is several times slower than plain products, in bfloat16 and in the backward pass.
+        explicit = output_attentions or self.config._attn_implementation == "eager"
+        explicit = explicit or (hidden.is_cpu and (torch.is_grad_enabled() or hidden.dtype == torch.bfloat16))
+
+        def split(x: Tensor) -> list[Tensor]:
+            parts = [x] if last_only else x.split([layout.rows * layout.length for layout in layouts])
+            return [part.view(layout.rows, -1, x.shape[-1]) for part, layout in zip(parts, layouts, strict=True)]
+
+        states, attentions = [], []
+        for layer in self.layers[:depth]:
+            if output_hidden_states:
+                states.append(split(hidden))
+            hidden, weights = layer(hidden, layouts, explicit, last_only and layer is self.layers[-1])
+            if output_attentions:
+                attentions.append(weights)
+        states.append(split(F.layer_norm(hidden, hidden.shape[-1:])))
+        return [
+            Encoded(
+                states[-1][i],
+                tuple(state[i] for state in states) if output_hidden_states else None,
+                tuple(weights[i] for weights in attentions) if output_attentions else None,
+            )
+            for i in range(len(batches))
+        ]
+
+
+class PatchEmbedding(nn.Module):
+    def __init__(self, config: SymTimeConfig, num_features: int) -> None:
+        super().__init__()
+        self.skip = nn.Linear(num_features, config.hidden_size)
+        self.up = nn.Linear(num_features, config.hidden_size)
+        self.down = nn.Linear(config.hidden_size, config.hidden_size, bias=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = features.to(next(self.parameters()).dtype)
+        return self.skip(features) + self.down(F.gelu(self.up(features)))

@@ -1,0 +1,109 @@
+"""The head that turns hidden states into quantiles, for forecasts and for gaps."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import NormalDist
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from symtime_hf.models.configuration import QUANTILE_LEVELS, SymTimeConfig
+from symtime_hf.models.features.scaling import squash
+from symtime_hf.models.features.seasonality import NUM_PROFILES
+
+MEDIAN = QUANTILE_LEVELS.index(0.5)
+NUM_CURVES = 3
+NORMAL_SCORES = [NormalDist().inv_cdf(level) for level in QUANTILE_LEVELS]
+_NORMAL_GAPS = [above - below for below, above in pairwise(NORMAL_SCORES)]
+
+
+@dataclass
+class Hints:
+    """Simple estimates of the patches to predict, in units where input = loc + scale * estimate.
+
+    Every tensor starts with the same (rows, patches, ...) dimensions, or broadcasts to them.
+    """
+
+    shapes: Tensor  # (..., profiles, steps) seasonal profiles
+    scatter: Tensor  # (..., profiles, steps) their uncertainty
+    options: Tensor  # (..., profiles, levels + trends, steps or 1) what each profile may stand on, and may add
+    reach: Tensor  # (..., trends, steps) how much of each trend a step gets
+    curves: Tensor  # (..., NUM_CURVES, steps) along which the head's choices vary within a patch
+    floor: Tensor  # (..., 1) the lowest value seen
+    unit: Tensor  # (..., 1) a first guess at the size of the error
+    loc: Tensor  # (..., 1) float64
+    scale: Tensor  # (..., 1) float64
+
+    def to_input_units(self, quantiles: Tensor) -> Tensor:
+        return self.loc[..., None] + self.scale[..., None] * quantiles.double()
+
+
+class QuantileHead(nn.Module):
+    """Weighs the hints, corrects their blend freely, and puts quantiles around it that cannot cross.
+
+    Blending makes the output as precise as the input, which a 16-bit network could not be alone, and spares
+    the network from learning to copy.
+    """
+
+    def __init__(self, config: SymTimeConfig, num_levels: int, num_trends: int) -> None:
+        super().__init__()
+        self.num_options = [num_levels, num_trends]
+        # Gates that vary along the curves: levels, trends, spread. Then gaps between quantiles, profiles and steps.
+        self.num_gates = [num_levels, num_trends, 1]
+        self.widths = [
+            sum(self.num_gates) * NUM_CURVES,
+            len(_NORMAL_GAPS) * (NUM_CURVES + 2),
+            NUM_PROFILES,
+            NUM_PROFILES,
+            config.patch_length,
+            config.patch_length,
+            1,
+        ]
+        self.output = nn.Linear(config.hidden_size, sum(self.widths))
+
+    def forward(self, hidden: Tensor, hints: Hints) -> Tensor:
+        """(..., hidden) to (..., steps, quantile levels) float32, in the hints' units."""
+        raw = self.output(F.layer_norm(hidden, hidden.shape[-1:])).float()
+        with torch.autocast(raw.device.type, enabled=False):
+            # Small steps in the weights must not move the output by whole errors.
+            gates, gaps, choice, gain, shift, widen, firm = (raw * 0.25).split(self.widths, -1)
+            level_gate, trend_gate, spread = (gates.unflatten(-1, (-1, NUM_CURVES)) @ hints.curves).split(
+                self.num_gates, -2
+            )
+            choice = (3 * choice).softmax(-1)[..., None]
+            levels, trends = (choice[..., None] * hints.options).sum(-3).split(self.num_options, -2)
+            season = ((choice + 0.2 * gain[..., None]) * hints.shapes).sum(-2, keepdim=True)
+            level = ((3 * level_gate).softmax(-2) * levels).sum(-2, keepdim=True)
+            trend = (0.5 * trend_gate * trends * hints.reach).sum(-2, keepdim=True)
+            unit = hints.unit[..., None] * (2 * spread + widen[..., None, :]).clamp(-8, 8).exp()
+            median = season + level + trend + unit * shift[..., None, :]
+
+            scatter = (choice * hints.scatter).sum(-2, keepdim=True) / hints.unit[..., None]
+            curves = torch.cat([hints.curves.expand(*season.shape[:-2], -1, -1), squash(season), scatter.log1p()], -2)
+            gaps = (gaps.unflatten(-1, (-1, NUM_CURVES + 2)) @ curves).clamp(-8, 8).exp()
+            rungs = F.pad((gaps * gaps.new_tensor(_NORMAL_GAPS)[:, None]).cumsum(-2), (0, 0, 1, 0))
+            quantiles = median + unit * (rungs - rungs[..., MEDIAN : MEDIAN + 1, :])
+            # Counts, rain and sunshine rest on a floor. Where it is judged firm, what falls below is put on it.
+            below = F.relu(hints.floor[..., None] - quantiles)
+            # Written so that each step keeps the quantiles' order, rounding included.
+            lifted = torch.maximum(quantiles, hints.floor[..., None])
+            return (lifted - (2 - 6 * firm[..., None]).sigmoid() * below).transpose(-1, -2)
+
+
+class HorizonMixer(nn.Module):
+    """Makes a patch's hidden state specific to one future patch, so that one pass reaches any horizon."""
+
+    def __init__(self, config: SymTimeConfig, num_features: int) -> None:
+        super().__init__()
+        width = config.hidden_size
+        self.state = nn.Linear(width, width)
+        self.future = nn.Linear(num_features, 2 * width)
+        self.up = nn.Linear(width, width)
+        self.down = nn.Linear(width, width)
+
+    def forward(self, hidden: Tensor, features: Tensor) -> Tensor:
+        """(rows, patches, hidden) and (rows, patches, offsets, features) to (rows, patches, offsets, hidden)."""
+        gain, shift = self.future(features.to(hidden.dtype)).chunk(2, -1)
+        mixed = hidden[:, :, None] + torch.addcmul(shift, gain, self.state(hidden)[:, :, None])
+        return mixed + self.down(F.gelu(self.up(mixed)))

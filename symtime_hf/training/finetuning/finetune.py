@@ -1,0 +1,277 @@
+"""Fine-tuning in one call: data to windows, `Trainer` within a time budget, and the best weights back."""
+
+import math
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Subset
+from transformers import EvalPrediction, PrinterCallback, Trainer, TrainingArguments, set_seed
+
+from symtime_hf import models
+from symtime_hf.data.collators import WindowCollator
+from symtime_hf.data.panel import TableOptions
+from symtime_hf.data.windows import AnomalyWindows, ForecastWindows, ImputationWindows, LabelledSeries, check_steps
+from symtime_hf.evaluation import metrics
+from symtime_hf.hub.cards import is_first_process
+from symtime_hf.hub.conversion import convert, quietly
+from symtime_hf.models.configuration import SymTimeConfig
+from symtime_hf.models.precision import fast_dtype
+from symtime_hf.models.tasks.classification import SIZE_GAIN
+from symtime_hf.training.finetuning.budget import Budget
+
+TASKS = {
+    "forecast": models.SymTimeForForecasting,
+    "classify": models.SymTimeForClassification,
+    "impute": models.SymTimeForImputation,
+    "detect": models.SymTimeForAnomalyDetection,
+}
+MODEL_SETTINGS = (
+    *("head", "loss", "context_length", "num_hidden_layers"),
+    *("patch_stride", "pre_interpolation", "split_trend", "freeze_encoder"),
+)
+WINDOW = 512  # steps of an example for imputation and anomalies
+TRAINING_ORIGINS, TRAINING_TARGETS = 32, 4096  # the most forecasts, and forecast steps, that one example teaches
+PASSES, FEWEST_STEPS = 30, 100  # without `steps`, a run ends after this many passes over the data
+VALIDATION_EXAMPLES = 60  # for each minute of the budget
+FEWEST_PROBED, MOST_PROBED, PROBE_SHARE = 256, 4096, 0.25  # series that start a classifier, and their share of the time
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to fine-tune.
+
+    Args:
+        minutes: the time budget, validation included.
+        steps: a budget of optimizer steps; a run that ends on it, well within `minutes`, is repeatable.
+        validation: the share held out, or a number of steps: the end of each series, or some series of each class.
+        validation_examples: the most that each validation scores; by default 60 for each minute of the budget.
+        learning_rate: the peak; by default one that suits the head.
+        batch_size: examples in a step. Except in classification, an example is one channel.
+        dataset: what the model card calls the data.
+    """
+
+    minutes: float = 5.0
+    steps: int | None = None
+    validation: float = 0.15
+    learning_rate: float | None = None
+    batch_size: int = 16
+    seed: int = 0
+    dataset: str | None = None
+    validation_examples: int | None = None
+
+    def __post_init__(self) -> None:
+        counts = {name: getattr(self, name) for name in ("batch_size", "steps", "validation_examples")}
+        check_steps(**{name: count for name, count in counts.items() if count is not None})
+        for name in ("minutes", "learning_rate"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise ValueError(f"`{name}` must be a number above 0, not {value}")
+
+
+def finetune(
+    model: Any,
+    data: Any,
+    task: str = "forecast",
+    *,
+    horizon: int | None = None,
+    labels: Any = None,
+    label_column: Any = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Any:
+    """A float32 copy of `model`, tuned for a task. Its `config.finetuning` has the validation results.
+
+    `options` are the fields of `Plan`, the configuration's `MODEL_SETTINGS`, and `TableOptions`.
+    """
+    started = time.monotonic()
+    if task not in TASKS:
+        raise ValueError(f"there is no task {task!r}; choose from {', '.join(TASKS)}")
+    groups = [[field.name for field in fields(Plan)], MODEL_SETTINGS, list(TableOptions.__annotations__)]
+    if unknown := options.keys() - (names := [name for group in groups for name in group]):
+        raise TypeError(f"unknown option {min(unknown)!r}; fine-tuning takes {', '.join(names)}")
+    planned, settings, table = ({k: options[k] for k in group if options.get(k) is not None} for group in groups)
+    plan = Plan(**planned)
+    if horizon is not None and task != "forecast":
+        raise ValueError(f"`horizon` is for forecasting, not for {task!r}; leave it out")
+    if (labels is not None or label_column is not None) and task not in ("classify", "detect"):
+        raise ValueError(f"labels are for the tasks 'classify' and 'detect', not for {task!r}; set `task`")
+
+    if not isinstance(model, TASKS[task]):
+        settings = {"head": "quantile", "loss": None, "patch_stride": None, **settings}
+    labelled = {"labels": labels, "label_column": label_column} if task in ("classify", "detect") else {}
+    examples, more = _examples(task, data, model.config, settings, horizon, labelled | table)
+    train, held_out = examples.split(plan.validation, **({"seed": plan.seed} if task == "classify" else {}))
+    return tune(model, task, train, held_out, plan, settings | more, progress, started)
+
+
+def tune(
+    model: Any,
+    task: str,
+    train: Any,
+    held_out: Any,
+    plan: Plan,
+    settings: dict[str, Any],
+    progress: bool | None = None,
+    started: float | None = None,
+) -> Any:
+    """`finetune` on examples that are cut already, with these `settings` of the configuration."""
+    started = started or time.monotonic()
+    set_seed(plan.seed)
+    tuned = convert(model, TASKS[task], **settings)
+    collate = WindowCollator(aligned=task in ("impute", "detect"))
+    if task == "classify" and not _knows_classes(model, tuned):
+        batches = DataLoader(_spread(train, MOST_PROBED), plan.batch_size, shuffle=True, collate_fn=collate)
+        _fit_classifier(tuned, batches, started + PROBE_SHARE * 60 * plan.minutes)
+    most = plan.validation_examples or max(4 * plan.batch_size, int(VALIDATION_EXAMPLES * plan.minutes))
+    held_out = _spread(held_out, most)
+
+    was_trained = tuned.head_name in (tuned.config.trained_heads or ())
+    heads = tuned.config.trained_heads
+    rate = plan.learning_rate or _learning_rate(tuned, was_trained)
+    budget = _train(tuned, train, held_out, collate, plan, rate, started + 60 * plan.minutes, progress)
+    if budget.best_step == 0:
+        if not was_trained:
+            raise ValueError("the new head learned nothing in this run; raise `minutes` or change `learning_rate`")
+        tuned.config.trained_heads = heads
+    before, after = (
+        {k: m[f"eval_{k}"] for k in ("loss", "mae", "accuracy") if f"eval_{k}" in m}
+        for m in (budget.before, budget.best)
+    )
+    tuned.config.finetuning = {
+        "base_model": tuned.base_name,
+        "dataset": plan.dataset,
+        "settings": {
+            "steps": budget.best_step,
+            "learning_rate": rate,
+            "batch_size": plan.batch_size,
+            "seed": plan.seed,
+        },
+        "before": before,
+        "results": after,
+    }
+    if is_first_process():
+        change = ", ".join(f"{name} {before[name]:.4g} -> {after[name]:.4g}" for name in before)
+        outcome = (
+            f"kept step {budget.best_step:,}" if budget.best_step else "tuning did not help: kept the starting weights"
+        )
+        print(f"validation before -> after: {change}; {outcome}", file=sys.stderr)
+    return tuned.eval()
+
+
+def _examples(
+    task: str, data: Any, config: Any, settings: dict[str, Any], horizon: int | None, options: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """The dataset, and the settings that fit a model to it."""
+    if task == "classify":
+        cases = LabelledSeries(data, **options)
+        return cases, cases.settings
+    paper = settings.get("head", config.head) == "decomposition"
+    context = SymTimeConfig.from_dict(config.to_dict(), **settings).context_length
+    if task == "forecast":
+        horizon = config.prediction_length if horizon is None else horizon
+        if horizon is None:
+            raise ValueError("set `horizon`, the number of steps to forecast")
+        check_steps(horizon=horizon)
+        windows = ForecastWindows(data, context, horizon, by_channel=True, **options)
+        origins = int(np.clip(TRAINING_TARGETS // horizon, 1, TRAINING_ORIGINS))
+        return windows, {"prediction_length": int(horizon), "training_origins": origins}
+    kind = ImputationWindows if task == "impute" else AnomalyWindows
+    pieces = kind(data, context if paper else min(context, WINDOW), by_channel=True, **options)
+    # A series that fits in one window would give one example; shorter windows give many.
+    pieces.length = min(pieces.length, max(64, int(pieces.source.lengths.max()) // 2))
+    return pieces, {}
+
+
+def _knows_classes(model: Any, tuned: Any) -> bool:
+    same = all(getattr(model.config, name) == getattr(tuned.config, name) for name in ("id2label", "channel_names"))
+    return same and tuned.head_name in (tuned.config.trained_heads or ())
+
+
+@torch.no_grad()
+def _fit_classifier(model: Any, batches: DataLoader, deadline: float) -> None:
+    """Start the head as a logistic regression on the frozen encoder; a random head's gradients would damage it."""
+    from sklearn.linear_model import LogisticRegression
+
+    device, dtype, pairs = model.device, fast_dtype(model.device), []
+    with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+        for batch in batches:
+            pairs.append((model.features(batch["past_values"].to(device))[0].float().cpu(), batch["labels"]))
+            if time.monotonic() > deadline and sum(len(labels) for _, labels in pairs) >= FEWEST_PROBED:
+                break
+    features, labels = (torch.cat(parts) for parts in zip(*pairs, strict=True))
+    centre, unit = features.mean(0), features.std(0) + 0.2 * features.std(0).median() + 1e-6
+    sizes = slice(-2 * model.config.num_input_channels, None)
+    unit[sizes] = features[:, sizes].std(0) / SIZE_GAIN + 0.02  # they keep their gain
+    fit = LogisticRegression(max_iter=300, tol=1e-3).fit(((features - centre) / unit).numpy(), labels.numpy())
+    weight, bias = torch.zeros_like(model.classifier.weight, device="cpu"), torch.zeros(model.config.num_labels)
+    rows = fit.classes_[-len(fit.coef_) :]  # for two classes there is one row, the second's
+    weight[rows], bias[rows] = torch.tensor(fit.coef_).float() / unit, torch.tensor(fit.intercept_).float()
+    model.classifier.load_state_dict({"weight": weight, "bias": bias - weight @ centre})
+    model.config.trained_heads = sorted({*(model.config.trained_heads or ()), model.head_name})
+
+
+def _learning_rate(model: Any, was_trained: bool) -> float:
+    """A head that already works needs only small steps."""
+    return 2e-4 if was_trained and not model.config.freeze_encoder else 3e-4
+
+
+def _train(
+    model: Any,
+    train: Any,
+    held_out: Any,
+    collate: WindowCollator,
+    plan: Plan,
+    rate: float,
+    deadline: float,
+    progress: bool | None,
+) -> Budget:
+    def measure(result: EvalPrediction) -> dict[str, float]:
+        predicted, labels = np.asarray(result.predictions), np.asarray(result.label_ids)
+        if model.task == "classification":
+            return {"accuracy": metrics.accuracy(labels, predicted.argmax(-1))}
+        return {} if model.task == "anomaly detection" else {"mae": float(metrics.mae(labels, predicted))}
+
+    budget = Budget(deadline, lambda scores: (-scores.get("eval_accuracy", 0), scores["eval_loss"]), progress)
+    optimizer = torch.optim.AdamW(
+        [w for w in model.parameters() if w.requires_grad], rate, weight_decay=0.0, fused=True
+    )
+    with tempfile.TemporaryDirectory() as folder, quietly():
+        arguments = TrainingArguments(
+            folder,
+            max_steps=plan.steps or max(FEWEST_STEPS, PASSES * len(train) // plan.batch_size),
+            per_device_train_batch_size=plan.batch_size,
+            per_device_eval_batch_size=plan.batch_size,
+            eval_on_start=True,
+            save_strategy="no",
+            logging_strategy="no",
+            report_to="none",
+            disable_tqdm=True,
+            use_cpu=model.device.type == "cpu",
+            bf16=fast_dtype(model.device) == torch.bfloat16,
+            seed=plan.seed,
+            ddp_find_unused_parameters=False,
+            dataloader_pin_memory=False,
+        )
+        trainer = Trainer(
+            model,
+            arguments,
+            collate,
+            train,
+            held_out,
+            compute_metrics=measure,
+            callbacks=[budget],
+            optimizers=(optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, budget.rate)),
+        )
+        trainer.remove_callback(PrinterCallback)
+        trainer.train()
+        trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
+    return budget
+
+
+def _spread(dataset: Any, most: int) -> Any:
+    """At most that many examples, evenly spaced."""
+    return Subset(dataset, np.linspace(0, len(dataset) - 1, min(most, len(dataset))).round().astype(int).tolist())

@@ -1,0 +1,61 @@
+"""`Trainer` with SymTime's model card, and LoRA adapters that remember their task."""
+
+from pathlib import Path
+from typing import Any
+
+from transformers import Trainer
+
+from symtime_hf.hub.cards import write_card
+
+_TIMINGS = ("runtime", "samples_per_second", "steps_per_second", "model_preparation_time")
+
+
+class SymTimeTrainer(Trainer):
+    """Trains as `Trainer` does. Its card, which `push_to_hub` uploads, has the task, the results and a snippet."""
+
+    def create_model_card(self, *_: Any, dataset: Any = None, tags: Any = None, **__: Any) -> None:  # type: ignore[override]
+        """`dataset` names the data. Results are those that were logged for the weights now in the model."""
+        if not self.is_world_process_zero():
+            return
+        model, state, args = self.accelerator.unwrap_model(self.model), self.state, self.args
+        model = model.get_base_model() if hasattr(model, "get_base_model") else model
+        if state.global_step:
+            step = (args.load_best_model_at_end and state.best_global_step) or state.global_step
+            settings = {"steps": step, "learning_rate": args.learning_rate, "batch_size": args.train_batch_size}
+            record = {
+                "dataset": dataset,
+                "settings": settings,
+                "before": self._scores(0),
+                "results": self._scores(step),
+            }
+            model.config.finetuning = (model.config.finetuning or {}) | record
+            model.config.save_pretrained(args.output_dir)
+        write_card(model, str(args.output_dir), self.hub_model_id, [tags] if isinstance(tags, str) else tags or ())
+
+    def _scores(self, step: int) -> dict[str, float]:
+        """The first evaluation at that step; a later call of `evaluate` may have been on other data."""
+        logs = (log for log in self.state.log_history if log["step"] == step and "eval_loss" in log)
+        scores = {key.removeprefix("eval_"): value for key, value in next(logs, {}).items() if key.startswith("eval_")}
+        return {name: value for name, value in scores.items() if name not in _TIMINGS}
+
+
+def add_lora(model: Any, rank: int = 8, **options: Any) -> Any:
+    """A task model as a `PeftModel` that trains LoRA on the encoder, and any new head in full.
+
+    Saving it writes the model's configuration beside the adapter, so the folder alone gives back the horizon, the
+    labels and the head. `options` go to `LoraConfig`.
+    """
+    from peft import LoraConfig, PeftModel
+
+    class SymTimeAdapter(PeftModel):
+        def save_pretrained(self, save_directory: str, *args: Any, **kwargs: Any) -> None:  # type: ignore[override]
+            super().save_pretrained(save_directory, *args, **{"save_embedding_layers": False, **kwargs})
+            if kwargs.get("is_main_process", True):
+                model.config.save_pretrained(Path(save_directory))
+
+    defaults: dict[str, Any] = {
+        "lora_alpha": 2 * rank,
+        "target_modules": r"model\.encoder\.layers\.\d+\.(qkv|out|up|down)",
+        "modules_to_save": [name for name, _ in model.named_children() if name != "model"],
+    }
+    return SymTimeAdapter(model, LoraConfig(r=rank, **defaults | options))
