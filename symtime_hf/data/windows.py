@@ -13,6 +13,7 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
+from symtime_hf.checks import whole_number
 from symtime_hf.data.columns import listing, matching, resolve
 from symtime_hf.data.panel import TableOptions
 from symtime_hf.data.reading.numbers import to_floats
@@ -33,7 +34,7 @@ class Windows:
     """
 
     def __init__(self, source: Source, length: int, stride: int, by_channel: bool) -> None:
-        check_steps(length=length, stride=stride)
+        length, stride = whole_number("length", length), whole_number("stride", stride)
         self.source, self.stride, self.by_channel = source, stride, by_channel
         self.length = min(length, int(source.lengths.max()))
         # The steps of each series that this part may be scored on.
@@ -53,7 +54,7 @@ class Windows:
         Args:
             stride: for the held-out parts, if they should be thinner than the training part.
         """
-        check_steps(stride=stride or 1)
+        whole_number("stride", stride or 1)
         typical, sizes = np.median(self.last - self.first), []
         for size in held_out:
             if not (size >= 1 if isinstance(size, Integral) else 0 < size < 1):
@@ -140,7 +141,8 @@ class ForecastWindows(Windows):
         by_channel: bool = False,
         **options: Unpack[TableOptions],
     ) -> None:
-        check_steps(context_length=context_length, prediction_length=prediction_length)
+        whole_number("context_length", context_length)
+        whole_number("prediction_length", prediction_length)
         super().__init__(open_source(data, **options), context_length, stride, by_channel)
         self.horizon = prediction_length
 
@@ -183,7 +185,7 @@ class ImputationWindows(Windows):
     ) -> None:
         if not 0 < mask_ratio < 1:
             raise ValueError(f"`mask_ratio` must lie between 0 and 1, not {mask_ratio}")
-        check_steps(gap_lengths=min(gap_lengths, default=0))
+        whole_number("gap_lengths", min(gap_lengths, default=0))
         super().__init__(open_source(data, **options), length, stride, by_channel)
         self.mask_ratio, self.gap_lengths, self.seed = mask_ratio, gap_lengths, seed
 
@@ -311,12 +313,6 @@ class LabelledSeries:
 
 def pad_left(values: np.ndarray, length: int) -> np.ndarray:
     return np.concatenate([np.full((length - len(values), *values.shape[1:]), np.nan), values])
-
-
-def check_steps(**counts: Any) -> None:
-    for name, value in counts.items():
-        if not isinstance(value, Integral) or int(value) < 1:
-            raise ValueError(f"`{name}` must be a whole number from 1, not {value!r}")
 
 
 def _refuse_labels_beside_a_table(source: Source, labels: Any) -> None:

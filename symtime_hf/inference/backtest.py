@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from symtime_hf.checks import whole_number
 from symtime_hf.data.covariates import Covariates
 from symtime_hf.data.panel import Panel
 from symtime_hf.data.time.axis import MAX_STEPS
 from symtime_hf.evaluation.metrics import coverage, mae, mase_scale, seasonal_naive
 from symtime_hf.inference.distributed import Runner
-from symtime_hf.inference.forecast import MAX_RESULTS, Origin, Request, check_count, predict
+from symtime_hf.inference.forecast import MAX_RESULTS, Origin, Request, predict
 from symtime_hf.inference.results import forecast_table, target_names, with_columns
 
 MAX_WINDOWS = 1_000
@@ -93,9 +94,9 @@ def run_backtest(
     """Forecast from `windows` origins `stride` steps apart, the last of them one horizon before each series' end."""
     horizon = request.horizon
     stride = horizon if stride is None else stride
-    check_count("windows", windows, MAX_WINDOWS)
-    check_count("stride", stride, MAX_STEPS)
-    check_count("season", 1 if season is None else season, MAX_STEPS)
+    whole_number("windows", windows, high=MAX_WINDOWS)
+    whole_number("stride", stride, high=MAX_STEPS)
+    whole_number("season", 1 if season is None else season, high=MAX_STEPS)
     if len(panel.series) * len(panel.channels) * windows * horizon > MAX_RESULTS // 4:
         raise ValueError(f"that is more than {MAX_RESULTS // 4:,} forecast steps; lower `windows` or `horizon`")
 

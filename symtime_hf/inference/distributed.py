@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
+from symtime_hf.checks import whole_number
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -45,8 +47,7 @@ class Runner:
     distributed: bool = False
 
     def __post_init__(self) -> None:
-        if self.batch_size < 1:
-            raise ValueError(f"`batch_size` must be at least 1, not {self.batch_size}")
+        whole_number("batch_size", self.batch_size)
 
     @staticmethod
     def processes() -> Any:

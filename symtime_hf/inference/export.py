@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from symtime_hf.checks import whole_number
 from symtime_hf.data.writing import atomic
 from symtime_hf.hub.conversion import convert
 from symtime_hf.inference.embed import embed_rows
-from symtime_hf.inference.forecast import MAX_HORIZON, check_count
+from symtime_hf.inference.forecast import MAX_HORIZON
 from symtime_hf.models.configuration import QUANTILE_LEVELS
 from symtime_hf.models.layers.quantiles import mean_of
 
@@ -54,7 +55,7 @@ def export_onnx(
     import onnxruntime
 
     length = model.config.context_length if length is None else length
-    check_count("length", length, MAX_LENGTH)
+    whole_number("length", length, high=MAX_LENGTH)
     graph, names = _graph(convert(model).cpu().requires_grad_(False), task, horizon)
     series = _test_series(length)
     expected = graph(series)
@@ -89,7 +90,7 @@ def _graph(model: Any, task: str, horizon: int | None) -> tuple[nn.Module, list[
     horizon = model.config.prediction_length if horizon is None else horizon
     if horizon is None:
         raise ValueError("set `horizon`, the number of steps to forecast")
-    check_count("horizon", horizon, MAX_HORIZON)
+    whole_number("horizon", horizon, high=MAX_HORIZON)
     predictor = model.predictor("forecast")
 
     def forecast(rows: Tensor) -> tuple[Tensor, ...]:

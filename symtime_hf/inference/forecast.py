@@ -3,11 +3,11 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from symtime_hf.checks import whole_number
 from symtime_hf.data.columns import listing
 from symtime_hf.data.covariates import Covariates
 from symtime_hf.data.panel import Panel
@@ -30,7 +30,7 @@ class Request:
     def checked(cls, horizon: Any, quantiles: Any, nonnegative: bool | None = None) -> "Request":
         if horizon is None:
             raise ValueError("set `horizon`, the number of steps to forecast")
-        check_count("horizon", horizon, MAX_HORIZON)
+        whole_number("horizon", horizon, high=MAX_HORIZON)
         try:
             levels = tuple(round(float(level), 7) for level in np.atleast_1d(quantiles))
         except (TypeError, ValueError):
@@ -60,13 +60,6 @@ class Origin(NamedTuple):
     series: int
     channel: int
     steps: int
-
-
-def check_count(option: str, value: Any, limit: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool):
-        raise TypeError(f"`{option}` must be a whole number, not {value!r}")
-    if not 1 <= int(value) <= limit:
-        raise ValueError(f"`{option}` must be from 1 to {limit:,}, not {value}")
 
 
 def predict(

@@ -13,7 +13,8 @@ import datasets
 import pyarrow as pa
 from datasets.builder import Key
 
-from symtime_hf.s2.generator import PRESETS, S2Generator, choice, whole_number
+from symtime_hf.checks import choice, whole_number
+from symtime_hf.s2.generator import PRESETS, S2Generator
 from symtime_hf.s2.rows import FORMAT_VERSION, SCHEMA, SPLITS, chunks, fingerprint, tables
 
 DEFAULT_PAIRS = {"train": 10_000, "validation": 1_000, "test": 1_000}

@@ -9,7 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from symtime_hf.s2.generator import Pair, choice, whole_number
+from symtime_hf.checks import choice, whole_number
+from symtime_hf.s2.generator import Pair
 from symtime_hf.s2.rows import SPLITS, check_format, chunks, pair_from_row
 
 MANIFEST = "s2.json"

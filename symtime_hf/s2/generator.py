@@ -3,13 +3,13 @@
 import functools
 import itertools
 import math
-import operator
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from symtime_hf.checks import choice, whole_number
 from symtime_hf.s2.draws import new_state
 from symtime_hf.s2.dynamics import draw_system
 from symtime_hf.s2.formula import Formula
@@ -19,7 +19,6 @@ from symtime_hf.s2.sampler import MAX_INPUTS, MAX_OUTPUTS, PAPER_MAGNITUDES, WOR
 
 PRESETS = ("paper", "world", "dynamics")
 MAX_LENGTH = 2**22
-MAX_KEY = 2**63 - 1  # of seeds and indices
 WORLD_IDENTITY_SHARE = 0.25
 INPUT_DRAWS = 200  # before the user's own formulas are given up on
 
@@ -41,24 +40,6 @@ class Pair:
     formulas: tuple[Formula, ...]
     kinds: tuple[str, ...]
     time_step: float | None = None
-
-
-def whole_number(name: str, value: int, low: int, high: int = MAX_KEY) -> int:
-    """`value` as an int, after checking that it lies from `low` to `high`."""
-    try:
-        value = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be a whole number, not {value!r}") from None
-    if not low <= value <= high:
-        raise ValueError(f"{name} must be from {low} to {'2**63 - 1' if high == MAX_KEY else high}, not {value}")
-    return value
-
-
-def choice(what: str, name: str, known: Collection[str]) -> str:
-    """`name`, after checking that it is one of `known`."""
-    if name not in known:
-        raise ValueError(f"unknown {what} {name!r}: choose from {', '.join(known)}")
-    return name
 
 
 def _listed(items: Any) -> list[Any]:
@@ -125,7 +106,7 @@ class S2Generator:
 
     def _use_formulas(self, formulas: Iterable[str | Formula]) -> None:
         self.formulas = tuple(f if isinstance(f, Formula) else Formula.parse(f) for f in _listed(formulas))
-        count = whole_number("the number of formulas", len(self.formulas), 1, MAX_OUTPUTS)
+        count = whole_number("len(formulas)", len(self.formulas), 1, MAX_OUTPUTS)
         if self.num_outputs not in (None, count):
             raise ValueError(f"num_outputs is {self.num_outputs}, but {count} formula(s) were given: leave it out")
         needed, available = max(1, *(f.num_inputs for f in self.formulas)), self.num_inputs or MAX_INPUTS

@@ -19,8 +19,9 @@ import pyarrow.parquet as pq
 from huggingface_hub import DatasetCardData, HfApi
 from tqdm.auto import tqdm
 
+from symtime_hf.checks import whole_number
 from symtime_hf.s2.folder import MANIFEST, Manifest, S2Folder
-from symtime_hf.s2.generator import S2Generator, whole_number
+from symtime_hf.s2.generator import S2Generator
 from symtime_hf.s2.rows import FORMAT_VERSION, SCHEMA, SPLITS, fingerprint, rows_per_table, tables
 
 STEPS_PER_SHARD = 2**21  # about 90 MB

@@ -135,7 +135,7 @@ def test_the_collator_pads_on_the_left_and_no_more_than_needed():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: ForecastWindows(STEPS, 20, 0), "`prediction_length` must be a whole number from 1"),
+        (lambda: ForecastWindows(STEPS, 20, 0), "`prediction_length` must be from 1"),
         (lambda: ForecastWindows(STEPS, 20, 45).split(0.2), "the training part has 55 steps and no window"),
         (lambda: ForecastWindows(STEPS, 20, 5).split(1.5), "a share between 0 and 1"),
         (lambda: ImputationWindows(STEPS, 20, mask_ratio=25), "`mask_ratio`"),

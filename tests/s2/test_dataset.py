@@ -101,7 +101,7 @@ def test_s2folder_reads_across_row_groups_in_any_order(tmp_path):
     assert (len(stored), stored.length) == (12, 20_000)
     for index in (11, 0, 3, 2, 8, 7):
         assert_same_pair(stored.pair(index), generator.pair(index))
-    with pytest.raises(ValueError, match="index must be from 0 to 11"):
+    with pytest.raises(ValueError, match="`index` must be from 0 to 11"):
         stored.pair(12)
 
 

@@ -13,9 +13,10 @@ from torch.utils.data import DataLoader, Subset
 from transformers import EvalPrediction, PrinterCallback, Trainer, TrainingArguments, set_seed
 
 from symtime_hf import models
+from symtime_hf.checks import whole_number
 from symtime_hf.data.collators import WindowCollator
 from symtime_hf.data.panel import TableOptions
-from symtime_hf.data.windows import AnomalyWindows, ForecastWindows, ImputationWindows, LabelledSeries, check_steps
+from symtime_hf.data.windows import AnomalyWindows, ForecastWindows, ImputationWindows, LabelledSeries
 from symtime_hf.evaluation import metrics
 from symtime_hf.hub.cards import is_first_process
 from symtime_hf.hub.conversion import convert, quietly
@@ -65,8 +66,9 @@ class Plan:
     validation_examples: int | None = None
 
     def __post_init__(self) -> None:
-        counts = {name: getattr(self, name) for name in ("batch_size", "steps", "validation_examples")}
-        check_steps(**{name: count for name, count in counts.items() if count is not None})
+        for name in ("batch_size", "steps", "validation_examples"):
+            if (count := getattr(self, name)) is not None:
+                whole_number(name, count)
         for name in ("minutes", "learning_rate"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise ValueError(f"`{name}` must be a number above 0, not {value}")
@@ -175,7 +177,7 @@ def _examples(
         horizon = config.prediction_length if horizon is None else horizon
         if horizon is None:
             raise ValueError("set `horizon`, the number of steps to forecast")
-        check_steps(horizon=horizon)
+        whole_number("horizon", horizon)
         windows = ForecastWindows(data, context, horizon, by_channel=True, **options)
         origins = int(np.clip(TRAINING_TARGETS // horizon, 1, TRAINING_ORIGINS))
         return windows, {"prediction_length": int(horizon), "training_origins": origins}

@@ -1,6 +1,5 @@
-"""`Trainer` with SymTime's model card, and LoRA adapters that remember their task."""
+"""`Trainer` with SymTime's model card."""
 
-from pathlib import Path
 from typing import Any
 
 from transformers import Trainer
@@ -37,25 +36,3 @@ class SymTimeTrainer(Trainer):
         logs = (log for log in self.state.log_history if log["step"] == step and "eval_loss" in log)
         scores = {key.removeprefix("eval_"): value for key, value in next(logs, {}).items() if key.startswith("eval_")}
         return {name: value for name, value in scores.items() if name not in _TIMINGS}
-
-
-def add_lora(model: Any, rank: int = 8, **options: Any) -> Any:
-    """A task model as a `PeftModel` that trains LoRA on the encoder, and any new head in full.
-
-    Saving it writes the model's configuration beside the adapter, so the folder alone gives back the horizon, the
-    labels and the head. `options` go to `LoraConfig`.
-    """
-    from peft import LoraConfig, PeftModel
-
-    class SymTimeAdapter(PeftModel):
-        def save_pretrained(self, save_directory: str, *args: Any, **kwargs: Any) -> None:  # type: ignore[override]
-            super().save_pretrained(save_directory, *args, **{"save_embedding_layers": False, **kwargs})
-            if kwargs.get("is_main_process", True):
-                model.config.save_pretrained(Path(save_directory))
-
-    defaults: dict[str, Any] = {
-        "lora_alpha": 2 * rank,
-        "target_modules": r"model\.encoder\.layers\.\d+\.(qkv|out|up|down)",
-        "modules_to_save": [name for name, _ in model.named_children() if name != "model"],
-    }
-    return SymTimeAdapter(model, LoraConfig(r=rank, **defaults | options))

@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 from symtime_hf import SymTimePipeline
 from symtime_hf.cli import main
-from symtime_hf.training import finetune as module
+from symtime_hf.training.finetuning import finetune as module
 from tests.problems import cases
 
 QUICK = {"steps": 6, "batch_size": 8, "learning_rate": 1e-3}
