@@ -4,9 +4,6 @@ import csv
 import io
 import json
 import os
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, BinaryIO
 
@@ -17,21 +14,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from symtime_hf.data.files import COMPRESSORS
+from symtime_hf.storage import atomic, check_destination  # noqa: F401
 
 _TEXT = (".csv", ".tsv", ".jsonl", ".json")
 _BINARY = (".parquet", ".xlsx", ".npy")
 _SHEET_ROWS = 1_048_575
 _FORMULA = r"^([=@\t\r]|[-+].*[^\d.,\s])"
-
-
-def check_destination(path: Path, inputs: Iterable[str | os.PathLike[str]] = ()) -> None:
-    """Refuse, before any work is done, a place that cannot be written or that holds an input."""
-    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
-        raise ValueError(f"{path} is also an input, and would be overwritten; choose another name")
-    if path.exists() and not path.is_file():
-        raise ValueError(f"{path} is not a plain file; choose another name")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"there is no folder {path.parent} to write {path.name} in; create it first")
 
 
 def table_format(path: Path) -> str:
@@ -41,19 +29,6 @@ def table_format(path: Path) -> str:
     if suffix not in (_TEXT if packed else _TEXT + _BINARY):
         raise ValueError(f"cannot tell what format to write {path.name} in; end it in {', '.join(_TEXT + _BINARY)}")
     return suffix
-
-
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """A scratch file that takes the place of `path` if the block ends without an error."""
-    check_destination(path)
-    final = path.resolve()
-    with tempfile.TemporaryDirectory(prefix=".symtime-", dir=final.parent) as folder:
-        scratch = Path(folder, path.name)
-        yield scratch
-        if final.exists():
-            scratch.chmod(final.stat().st_mode)
-        scratch.replace(final)
 
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -117,8 +92,10 @@ def _write_workbook(frame: pd.DataFrame, stream: BinaryIO) -> None:
         )
     zoned = frame.select_dtypes("datetimetz")  # a workbook's dates have no zone
     frame = frame.assign(**{str(name): column for name, column in with_text_times(zoned).items()})
-    with pd.ExcelWriter(stream, engine="xlsxwriter") as book:
+    packed = io.BytesIO()  # a failed write inside xlsxwriter is no OSError, and leaves its archive open
+    with pd.ExcelWriter(packed, engine="xlsxwriter", engine_kwargs={"options": {"in_memory": True}}) as book:
         sheet = book.book.add_worksheet("Sheet1")
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell) if cell[2] else None)
         sheet.set_column(0, frame.shape[1] - 1, 19)
         frame.to_excel(book, index=False, freeze_panes=(1, 0))
+    stream.write(packed.getbuffer())

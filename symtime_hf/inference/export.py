@@ -13,12 +13,12 @@ import torch
 from torch import Tensor, nn
 
 from symtime_hf.checks import whole_number
-from symtime_hf.data.writing import atomic
 from symtime_hf.hub.conversion import convert
 from symtime_hf.inference.embed import embed_rows
 from symtime_hf.inference.forecast import MAX_HORIZON
 from symtime_hf.models.configuration import QUANTILE_LEVELS
 from symtime_hf.models.layers.quantiles import mean_of
+from symtime_hf.storage import atomic
 
 MAX_LENGTH = 16_384
 TOLERANCE = 1e-2  # of an output's spread; rounding gives far less, and a mistranslated operation far more

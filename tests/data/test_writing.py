@@ -6,7 +6,8 @@ import pytest
 
 from symtime_hf.data.files import read_table
 from symtime_hf.data.panel import to_panel
-from symtime_hf.data.writing import atomic, check_destination, write_csv, write_table
+from symtime_hf.data.writing import write_csv, write_table
+from symtime_hf.storage import atomic, check_destination
 
 NAMES = ["=1+1", "@home", 'a, "b"\nc', "{=A1}", "Zoë 東京"]
 TIMES = pd.date_range("2024-03-31", periods=4, freq="h", tz="Europe/Berlin")

@@ -10,13 +10,14 @@ from typing import Any
 import pandas as pd
 
 from symtime_hf import __version__
-from symtime_hf.data.writing import check_destination, write_table
+from symtime_hf.data.writing import write_table
 from symtime_hf.evaluation.benchmarks import anomaly, classification, imputation, long_term, short_term
 from symtime_hf.evaluation.benchmarks.protocol import Benchmark, Options, Row, Run
 from symtime_hf.hub.conversion import fingerprint
 from symtime_hf.hub.loading import load_model
 from symtime_hf.inference.distributed import is_launched
 from symtime_hf.models.configuration import public_name
+from symtime_hf.storage import check_destination
 
 TASKS = {
     "long-term": long_term.BENCHMARK,

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from symtime_hf.data.panel import Panel
-from symtime_hf.data.writing import atomic
+from symtime_hf.storage import atomic
 
 Canvas = str | os.PathLike[str] | Figure
 
