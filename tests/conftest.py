@@ -15,7 +15,9 @@ def tiny(tmp_path_factory):
     """A pre-training checkpoint with random weights, whose heads claim to be trained."""
     folder = tmp_path_factory.mktemp("models") / "tiny"
     torch.manual_seed(0)
-    config = SymTimeConfig.of_size("tiny", context_length=64, trained_heads=["forecast", "reconstruction"])
+    config = SymTimeConfig.of_size(
+        "tiny", context_length=64, history_length=64, trained_heads=["forecast", "reconstruction"]
+    )
     SymTimeForPreTraining(config).save_pretrained(folder)
     SymTimeTokenizer().save_pretrained(folder)
     return str(folder)

@@ -31,7 +31,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from symtime_hf.data.writing import check_destination
+    from symtime_hf.storage import check_destination
 
     check_destination(args.output)
     from symtime_hf.hub.loading import load_model

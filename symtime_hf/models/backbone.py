@@ -9,11 +9,13 @@ from transformers.utils import ModelOutput
 
 from symtime_hf.models.base import SymTimePreTrainedModel
 from symtime_hf.models.configuration import SymTimeConfig
+from symtime_hf.models.features.hints import Hints
 from symtime_hf.models.features.history import History
+from symtime_hf.models.features.outliers import hide_outliers
 from symtime_hf.models.features.scaling import flatten_channels, squash
 from symtime_hf.models.features.window import Window
 from symtime_hf.models.layers.encoder import Encoded, PatchEmbedding, SymTimeEncoder, Tokens
-from symtime_hf.models.layers.heads import Hints, HorizonMixer, QuantileHead
+from symtime_hf.models.layers.heads import HorizonMixer, QuantileHead
 
 MAX_INPUTS, MAX_OUTPUTS = 6, 12  # channels of a series-symbol pair
 
@@ -135,6 +137,14 @@ class SymTimeModel(SymTimePreTrainedModel):
         if head not in (self.config.trained_heads or ()):
             raise ValueError(f"This checkpoint has no trained {head} head: fine-tune it first, or use symtime-base.")
 
+    def readable(self, series: Tensor) -> Tensor:
+        return hide_outliers(series) if self.config.hide_outliers else series
+
+    def history(self, series: Tensor) -> History:
+        """What a forecast knows of `series` (rows, time)."""
+        config = self.config
+        return History(self.readable(series[:, -config.reach :]), config.patch_length, config.context_patches)
+
     def history_tokens(self, history: History) -> Tokens:
         positions = torch.arange(history.started.shape[1], device=history.started.device)
         return Tokens(self.history_embedding(history.features), positions, history.started, causal=True)
@@ -151,7 +161,7 @@ class SymTimeModel(SymTimePreTrainedModel):
 
     def forecast(self, series: Tensor, horizon: int, **outputs: bool | None) -> tuple[Tensor, Encoded]:
         """Quantiles (rows, horizon, levels) of what follows `series` (rows, time), in its units, as float64."""
-        history = History(series[:, -self.config.context_length :], self.config.patch_length)
+        history = self.history(series)
         encoded = self.encode(self.history_tokens(history), **outputs)
         offsets = torch.arange(-(-horizon // self.config.patch_length), device=series.device)[None, None]
         quantiles, hints = self.predict_future(history, encoded.last_hidden_state, offsets)

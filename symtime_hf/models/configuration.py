@@ -7,7 +7,9 @@ from typing import Any, ClassVar
 from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
 
-FORMAT_VERSION = 1
+from symtime_hf.checks import choice, whole_number
+from symtime_hf.hub.migrations import FORMAT_VERSION, migrate_config
+
 CHECKPOINTS = Path(__file__).parent.parent / "checkpoints"
 BUNDLED = ("symtime-base", "symtime-small")
 
@@ -43,7 +45,10 @@ class SymTimeConfig(PreTrainedConfig):
 
     Args:
         patch_length: Steps in a patch.
-        context_length: The most recent steps that a forecast reads.
+        context_length: The most recent steps whose patches the encoder reads for a forecast.
+        history_length: The steps that its features reach back over, and the window in which gaps are filled.
+            A longer `context_length` counts instead.
+        hide_outliers: Read a few wild values as missing.
         max_horizon: The furthest step that pre-training forecasts.
         prediction_length: Steps that `SymTimeForForecasting` predicts when it has no labels.
         pretraining_id: A digest of the weights that pre-training left, by which an adapter knows its base model.
@@ -54,6 +59,8 @@ class SymTimeConfig(PreTrainedConfig):
             overlap.
         pre_interpolation: Whether the paper's head reads straight lines in the gaps, or the window's mean.
         split_trend: Whether the paper's head keeps the trend from the encoder. If not, both its parts read everything.
+        refine: Whether a task class does all of its job: long periods, other channels, the floor at zero. If not, it
+            gives its head's outputs as they are, as the paper's benchmarks want.
         freeze_encoder: Train the head alone.
         training_origins: In training, `SymTimeForForecasting` learns from the forecasts of this many latest patches.
         mix_channels: Give `SymTimeForImputation` a head that learns how its channels move together.
@@ -61,6 +68,7 @@ class SymTimeConfig(PreTrainedConfig):
         num_input_channels: Channels that `SymTimeForClassification`, or either of those two, reads.
         channel_names: Their columns in the table that it was trained on.
         label_values: The classes as the user gave them, which `id2label` holds as text.
+        classifier_config: The sizes of the fitted classification head.
         finetuning: The base model, settings and results, for the model card.
         symbol_config: The `transformers` configuration of the symbol encoder, as a dictionary. `None` is a
             compact DistilBERT over the vocabulary of `SymTimeTokenizer`.
@@ -86,6 +94,8 @@ class SymTimeConfig(PreTrainedConfig):
     num_attention_heads: int = 8
     patch_length: int = 16
     context_length: int = 2048
+    history_length: int = 2048
+    hide_outliers: bool = True
     max_horizon: int = 1024
     prediction_length: int | None = None
     pretraining_id: str | None = None
@@ -96,6 +106,7 @@ class SymTimeConfig(PreTrainedConfig):
     patch_stride: int | None = None
     pre_interpolation: bool = True
     split_trend: bool = True
+    refine: bool = True
     freeze_encoder: bool = False
     training_origins: int = 1
     mix_channels: bool = False
@@ -103,6 +114,7 @@ class SymTimeConfig(PreTrainedConfig):
     num_input_channels: int = 1
     channel_names: list[str] | None = None
     label_values: list[Any] | None = None
+    classifier_config: dict[str, Any] | None = None
     finetuning: dict[str, Any] | None = None
 
     symbol_config: dict[str, Any] | None = None
@@ -115,9 +127,7 @@ class SymTimeConfig(PreTrainedConfig):
 
     @classmethod
     def of_size(cls, size: str, **settings: Any) -> "SymTimeConfig":
-        if size not in SIZES:
-            raise ValueError(f"Unknown size {size!r}; choose from {', '.join(SIZES)}.")
-        return cls(**{**SIZES[size], **settings})
+        return cls(**{**SIZES[choice("size", size, SIZES)], **settings})
 
     @classmethod
     def get_config_dict(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> Any:
@@ -127,6 +137,7 @@ class SymTimeConfig(PreTrainedConfig):
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
         if (kind := config_dict.get("model_type", cls.model_type)) != cls.model_type:
             raise ValueError(f"This checkpoint holds a {kind!r} model, not a SymTime one.")
+        config_dict = migrate_config(config_dict)
         if kwargs.get("head") == "decomposition" != config_dict.get("head"):
             context = min(DECOMPOSITION_CONTEXT, config_dict.get("context_length", DECOMPOSITION_CONTEXT))
             kwargs.setdefault("context_length", context)
@@ -142,12 +153,20 @@ class SymTimeConfig(PreTrainedConfig):
             raise ValueError(f"This checkpoint has format {self.format_version}; upgrade symtime_hf to open it.")
         if self.hidden_size % (2 * self.num_attention_heads):
             raise ValueError("hidden_size must give each attention head an even width.")
-        lengths = ("context_length", "prediction_length", "cycle_length")
+        lengths = ("context_length", "history_length", "prediction_length", "cycle_length")
         for name in (*lengths, "num_hidden_layers", "num_input_channels", "training_origins"):
-            if (value := getattr(self, name)) is not None and value < 1:
-                raise ValueError(f"{name} must be at least 1, not {value}.")
-        if self.patch_stride is not None and not 1 <= self.patch_stride <= self.patch_length:
-            raise ValueError(f"patch_stride must be from 1 to {self.patch_length}, not {self.patch_stride}.")
-        for name, value, allowed in (("head", self.head, HEADS), ("loss", self.loss or LOSSES[0], LOSSES)):
-            if value not in allowed:
-                raise ValueError(f"Unknown {name} {value!r}; choose from {', '.join(allowed)}.")
+            if (value := getattr(self, name)) is not None:
+                whole_number(name, value)
+        if self.patch_stride is not None:
+            whole_number("patch_stride", self.patch_stride, high=self.patch_length)
+        choice("head", self.head, HEADS)
+        choice("loss", self.loss or LOSSES[0], LOSSES)
+
+    @property
+    def reach(self) -> int:
+        """The steps that one pass reads."""
+        return self.context_length if self.head == "decomposition" else max(self.context_length, self.history_length)
+
+    @property
+    def context_patches(self) -> int:
+        return -(-self.context_length // self.patch_length)

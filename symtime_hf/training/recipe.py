@@ -6,7 +6,9 @@ from typing import Any
 from symtime_hf.models.pretraining.model import LOSS_NAMES, PAPER_LOSSES
 
 # The paper's losses keep their proportions, at a weight that leaves most of the gradient to the quantile losses.
-WORLD_LOSSES = {"forecast": 1.0, "gaps": 0.35, **{name: 0.02 * weight for name, weight in PAPER_LOSSES.items()}}
+WORLD_LOSSES = {"forecast": 1.0, "gaps": 0.35, "crops": 0.02} | {
+    name: 0.02 * PAPER_LOSSES[name] for name in PAPER_LOSSES
+}
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,8 @@ class Recipe:
         freeze_symbols: Keep the symbol encoder as it is, and bring the series encoder to it. By default, only if
             the run that made the starting weights did.
         loss_weights: Weight of each loss, by name; 0 switches one off.
-        batch_patches: Patches in a step, for forecasting and gaps together.
+        context_length, history_length: Those of the model that the run leaves.
+        batch_patches: Patches in a step, for forecasting, gaps and crops together.
         batch_pairs: Series-symbol pairs in a step, for the paper's losses.
         pair_length: Steps in each of those pairs.
         whole_pairs: Whether they have 1-6 inputs and 1-12 outputs, as in the paper, or 1-2 inputs and one output.
@@ -39,6 +42,8 @@ class Recipe:
     symbol_model: str | None = None
     freeze_symbols: bool | None = None
     loss_weights: dict[str, float] = field(default_factory=lambda: dict(WORLD_LOSSES))
+    context_length: int = 512
+    history_length: int = 4096
     batch_patches: int = 2048
     batch_pairs: int = 12
     pair_length: int = 80

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from symtime_hf.models.features.hints import Hints
 from symtime_hf.models.features.scaling import TINY, Rows, differences, masked_mean, moving_sum, squash
 from symtime_hf.models.features.seasonality import NUM_CYCLES, NUM_PERIODS, NUM_PROFILES, find_periods, fold
-from symtime_hf.models.layers.heads import Hints
 
 _SMOOTHING = (3, 12)  # steps on each side
 

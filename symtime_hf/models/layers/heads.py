@@ -1,6 +1,5 @@
 """The head that turns hidden states into quantiles, for forecasts and for gaps."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 from statistics import NormalDist
 
@@ -9,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from symtime_hf.models.configuration import QUANTILE_LEVELS, SymTimeConfig
+from symtime_hf.models.features.hints import Hints
 from symtime_hf.models.features.scaling import squash
 from symtime_hf.models.features.seasonality import NUM_PROFILES
 
@@ -16,27 +16,6 @@ MEDIAN = QUANTILE_LEVELS.index(0.5)
 NUM_CURVES = 3
 NORMAL_SCORES = [NormalDist().inv_cdf(level) for level in QUANTILE_LEVELS]
 _NORMAL_GAPS = [above - below for below, above in pairwise(NORMAL_SCORES)]
-
-
-@dataclass
-class Hints:
-    """Simple estimates of the patches to predict, in units where input = loc + scale * estimate.
-
-    Every tensor starts with the same (rows, patches, ...) dimensions, or broadcasts to them.
-    """
-
-    shapes: Tensor  # (..., profiles, steps) seasonal profiles
-    scatter: Tensor  # (..., profiles, steps) their uncertainty
-    options: Tensor  # (..., profiles, levels + trends, steps or 1) what each profile may stand on, and may add
-    reach: Tensor  # (..., trends, steps) how much of each trend a step gets
-    curves: Tensor  # (..., NUM_CURVES, steps) along which the head's choices vary within a patch
-    floor: Tensor  # (..., 1) the lowest value seen
-    unit: Tensor  # (..., 1) a first guess at the size of the error
-    loc: Tensor  # (..., 1) float64
-    scale: Tensor  # (..., 1) float64
-
-    def to_input_units(self, quantiles: Tensor) -> Tensor:
-        return self.loc[..., None] + self.scale[..., None] * quantiles.double()
 
 
 class QuantileHead(nn.Module):

@@ -7,10 +7,12 @@ from torch import Tensor, distributed
 from torch.nn import functional as F
 
 from symtime_hf.models.configuration import QUANTILE_LEVELS
+from symtime_hf.models.features.hints import Hints
 from symtime_hf.models.features.scaling import masked_mean
-from symtime_hf.models.layers.heads import MEDIAN, Hints
+from symtime_hf.models.layers.heads import MEDIAN
 
 IGNORED = -100  # the label of a symbol that is not predicted
+CROP_TEMPERATURE = 0.1
 
 
 @dataclass
@@ -32,10 +34,14 @@ class Total:
         return self.sum / count.clamp_min(1e-6)
 
 
-def pinball(quantiles: Tensor, targets: Tensor) -> Tensor:
-    """The quantile loss of each target, averaged over the last dimension of `quantiles`: the model's levels."""
-    miss = targets[..., None] - quantiles
-    return (miss * (miss.new_tensor(QUANTILE_LEVELS) - (miss < 0).to(miss.dtype))).mean(-1)
+def pinball(quantiles: Tensor, targets: Tensor, balanced: bool = False) -> Tensor:
+    """The quantile loss of each target, averaged over the last dimension of `quantiles`: the model's levels.
+
+    `balanced` gives every level's gradient the same variance, without which the tails are learned last.
+    """
+    miss, levels = targets[..., None] - quantiles, quantiles.new_tensor(QUANTILE_LEVELS)
+    loss = miss * (levels - (miss < 0).to(miss.dtype))
+    return (loss * 0.3 * (levels * (1 - levels)).rsqrt() if balanced else loss).mean(-1)
 
 
 def quantile_loss(quantiles: Tensor, hints: Hints, targets: Tensor) -> Total:
@@ -47,7 +53,8 @@ def quantile_loss(quantiles: Tensor, hints: Hints, targets: Tensor) -> Total:
     standard = (targets - hints.loc) / hints.scale
     known = standard.isfinite().float()
     spread = (quantiles - quantiles[..., MEDIAN, None]).detach().abs().mean(-1)
-    loss = pinball(quantiles, standard.nan_to_num().clamp(-100, 100).float()) / (masked_mean(spread, known) + 0.05)
+    loss = pinball(quantiles, standard.nan_to_num().clamp(-100, 100).float(), balanced=True)
+    loss = loss / (masked_mean(spread, known) + 0.03)
     return Total((loss * known).sum(), known.sum())
 
 
@@ -66,6 +73,14 @@ def masked_symbol_loss(logits: Tensor, labels: Tensor) -> Total:
 def contrast_loss(logits: Tensor, matches: Tensor) -> Total:
     """One direction of equation 5: `logits` (queries, keys), and the index of each query's own key."""
     return Total(F.cross_entropy(logits, matches, reduction="sum"), logits.new_tensor(len(logits)))
+
+
+def crop_loss(features: Tensor) -> Total:
+    """Each of `features` (2 * series, width) must pick out the other crop of its series, half the batch away."""
+    unit, index = F.normalize(features.float()), torch.arange(len(features), device=features.device)
+    with torch.autocast(features.device.type, enabled=False):
+        logits = (unit @ unit.T / CROP_TEMPERATURE).masked_fill(index == index[:, None], -torch.inf)
+    return contrast_loss(logits, index.roll(len(index) // 2))
 
 
 def distillation_loss(logits: Tensor, momentum_logits: Tensor) -> Total:

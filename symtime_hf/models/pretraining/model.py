@@ -17,7 +17,14 @@ from symtime_hf.models.configuration import SymTimeConfig
 from symtime_hf.models.features.history import History
 from symtime_hf.models.features.scaling import flatten_channels
 from symtime_hf.models.features.window import Window
-from symtime_hf.models.pretraining.losses import IGNORED, Total, masked_patch_loss, masked_symbol_loss, quantile_loss
+from symtime_hf.models.pretraining.losses import (
+    IGNORED,
+    Total,
+    crop_loss,
+    masked_patch_loss,
+    masked_symbol_loss,
+    quantile_loss,
+)
 from symtime_hf.models.pretraining.symbols import Contrast, Momentum, SymbolEncoder
 
 ALPHA = 0.6
@@ -30,7 +37,7 @@ PAPER_LOSSES = {
     "distillation": 1 - ALPHA,
 }
 CONTRAST_LOSSES = {"series_to_symbol", "symbol_to_series", "distillation"}
-LOSS_NAMES = (*PAPER_LOSSES, "forecast", "gaps")
+LOSS_NAMES = (*PAPER_LOSSES, "forecast", "gaps", "crops")
 
 
 @dataclass
@@ -88,6 +95,7 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
         labels: Tensor | None = None,
         forecast_batches: list[dict[str, Tensor]] | None = None,
         gap_batches: list[dict[str, Tensor]] | None = None,
+        crops: Tensor | None = None,
     ) -> SymTimeForPreTrainingOutput:
         """Compute the losses that are switched on and that the given inputs allow.
 
@@ -97,18 +105,22 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
             patch_mask: (batch, channels, patches), true to hide a patch. By default drawn at random.
             input_ids: (batch, symbols), the pairs' formulas with some symbols masked, padded on the right.
             labels: (batch, symbols), the masked symbols, and -100 elsewhere.
-            forecast_batches: Each has `series` (rows, time) of whole patches, and for each patch `offsets`
+            forecast_batches: Each has `series` (rows, time) of whole patches, and for the last patches `offsets`
                 (rows, patches, n) of patches to come and their `targets` (rows, patches, n, steps).
             gap_batches: Each has `series` (rows, time) with gaps, and the `targets` (rows, time) to put in them.
                 Everywhere NaN is a missing value, and counts in no loss.
+            crops: (2 * series, time): a crop of each of some series, then another crop of each.
         """
         weights = {name: weight for name, weight in (self.config.loss_weights or PAPER_LOSSES).items() if weight}
         model, size = self.model, self.config.patch_length
         futures = (forecast_batches or []) if "forecast" in weights else []
         gaps = (gap_batches or []) if "gaps" in weights else []
-        histories = [History(batch["series"], size) for batch in futures]
+        histories = [History(batch["series"], size, batch["offsets"].shape[1]) for batch in futures]
         windows = [Window(batch["series"], size) for batch in gaps]
         tokens = [*map(model.history_tokens, histories), *map(model.window_embedding, windows)]
+        cropped = crops is not None and "crops" in weights
+        if crops is not None and cropped:
+            tokens.append(model.window_embedding(Window(crops, size)))
         paired = past_values is not None and bool(weights.keys() & PAPER_LOSSES)
         if paired:
             assert past_values is not None
@@ -126,6 +138,8 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
             totals["forecast"] = reduce(add, map(self._forecast_loss, futures, histories, states))
         if gaps:
             totals["gaps"] = reduce(add, map(self._gap_loss, gaps, windows, states))
+        if cropped:
+            totals["crops"] = crop_loss(self.contrast.projections.series(next(states)[:, :-1].mean(1)))
         logits = None
         if paired:
             state = next(states)

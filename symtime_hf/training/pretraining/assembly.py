@@ -44,7 +44,8 @@ def build(recipe: Recipe, init: str | None = None) -> tuple[SymTimeForPreTrainin
             config.symbol_config = text.config.to_diff_dict()
             weights |= text.state_dict(prefix="symbols.text.")
 
-    config.loss_weights = dict(recipe.loss_weights)
+    config.loss_weights, config.hide_outliers, config.refine = dict(recipe.loss_weights), True, True
+    config.context_length, config.history_length = recipe.context_length, recipe.history_length
     model = SymTimeForPreTraining(config)
     model.load_state_dict(weights, strict=False)
     if recipe.symbol_model == "numbers":

@@ -15,16 +15,19 @@ from transformers import PreTrainedTokenizerBase
 from symtime_hf import s2
 from symtime_hf.models.backbone import MAX_INPUTS
 from symtime_hf.models.configuration import SymTimeConfig
+from symtime_hf.models.features.scaling import resample
 from symtime_hf.models.pretraining.losses import IGNORED
 from symtime_hf.models.pretraining.model import PAPER_LOSSES
 from symtime_hf.training.recipe import Recipe
 
 # Patches in a series: share of the step's patches.
-FORECAST_SHARES = {4: 0.08, 10: 0.15, 32: 0.14, 64: 0.15, 128: 0.33}
-GAP_SHARE, GAP_PATCHES = 0.15, (4, 12, 32, 32, 64, 128)
+FORECAST_SHARES = {4: 0.09, 10: 0.15, 32: 0.14, 64: 0.12, 128: 0.2, 256: 0.08}
+GAP_SHARE, GAP_PATCHES = 0.15, (4, 12, 32, 32, 64, 128, 8, 256)
+CROP_SHARE, CROP_PATCHES = 0.07, 8
 FORMULA_SHARE = 0.3  # of the formulas' outputs, how many join the inputs as series to forecast
+WILDEST_FORMULA = 30  # an output that leaves its first values by this many times their range has a pole
 SYMBOL_MASK_RATIO = 0.15
-GRAPH_NOISE = 0.5  # the most, over the output's standard deviation
+GRAPH_NOISE, CROP_NOISE = 0.5, 0.2  # the most, over the series' standard deviation
 PAIRS_PER_BATCH = 2**20  # each batch owns this many pair indices, so no pair is drawn twice
 
 
@@ -108,6 +111,8 @@ class Batches(Dataset):
         if recipe.uses("gaps"):
             sizes = [GAP_PATCHES[(step + half) % len(GAP_PATCHES)] for half in (0, len(GAP_PATCHES) // 2)]
             batch["gap_batches"] = [self._gaps(rng, indices, n, GAP_SHARE * total / 2) for n in sizes]
+        if recipe.uses("crops"):
+            batch["crops"] = self._crops(rng, indices, CROP_SHARE * total)
         return batch
 
     def indices(self, step: int) -> Iterator[int]:
@@ -139,23 +144,26 @@ class Batches(Dataset):
         series: list[np.ndarray] = []
         while len(series) < rows:
             pair = source.pair(next(indices))
-            series += [*pair.x.T, *(y for y in pair.y.T if rng.random() < FORMULA_SHARE)]
+            series += [*pair.x.T, *(y for y in pair.y.T if rng.random() < FORMULA_SHARE and not _explodes(y))]
         kept = np.array(series[:rows])[:, :length]
         return np.pad(kept, ((0, 0), (0, length - kept.shape[1])), constant_values=np.nan)
 
     def _forecasts(
         self, rng: Generator, indices: Iterator[int], patches: int, budget: float
     ) -> dict[str, torch.Tensor]:
-        """Every patch forecasts the next, a near one and a far one."""
-        size, rows = self.config.patch_length, max(1, round(budget / patches))
+        """Every patch that the encoder reads forecasts the next, a near one and a far one."""
+        size = self.config.patch_length
+        patches = min(patches, -(-self.config.reach // size))
+        read = min(patches, self.config.context_patches)
+        rows = max(1, round(budget / read))
         furthest = self.config.max_horizon // size
         # Far horizons from short histories are rare, and cost more data than they teach.
         beyond = furthest if rng.random() < 0.1 else min(furthest, 2 + patches // 4)
         series = self._series(rng, indices, rows, (patches + beyond) * size)
-        here = np.arange(patches)[:, None]
+        here = np.arange(patches - read, patches)[:, None]
         limit = np.minimum(furthest, patches + beyond - 1 - here)
         limit = limit if beyond == furthest else np.minimum(limit, here + 3)
-        drawn = np.minimum(limit, [7, furthest]) ** rng.random((rows, patches, 2))
+        drawn = np.minimum(limit, [7, furthest]) ** rng.random((rows, read, 2))
         offsets = np.pad(drawn.astype(int), ((0, 0), (0, 0), (1, 0)))
         targets = series.reshape(rows, -1, size)[np.arange(rows)[:, None, None], here + 1 + offsets]
 
@@ -173,8 +181,27 @@ class Batches(Dataset):
         missing = np.array([random_gaps(rng, len(row)) for row in series])
         return _tensors(series=np.where(missing, np.nan, series), targets=np.where(missing, series, np.nan))
 
+    def _crops(self, rng: Generator, indices: Iterator[int], budget: float) -> torch.Tensor:
+        """Two views of each series: most of it, stretched to one length, and at times with noise."""
+        rows, steps = max(2, round(budget / CROP_PATCHES / 2)), CROP_PATCHES * self.config.patch_length
+        series = self._series(rng, indices, rows, int(steps * 2 ** rng.uniform(-1.3, 1.3)))
+        views = []
+        for row in [*series, *series]:
+            row = row[np.isfinite(row)]
+            span = round(len(row) * rng.uniform(0.75, 1))
+            view = row[rng.integers(len(row) - span + 1) :][:span]
+            view = view + rng.standard_normal(span) * view.std() * CROP_NOISE * max(0, rng.uniform(-1, 1))
+            views.append(resample(torch.from_numpy(view)[None], steps))
+        return torch.cat(views)
+
+
+def _explodes(series: np.ndarray) -> bool:
+    return bool(np.ptp(series) > WILDEST_FORMULA * np.ptp(series[: max(32, len(series) // 8)]))
+
 
 def count_patches(batch: dict[str, Any], patch_length: int) -> int:
-    parts = [*batch.get("forecast_batches", []), *batch.get("gap_batches", [])]
+    """Those that the encoder reads."""
+    windows = [part["series"] for part in batch.get("gap_batches", [])] + ([batch["crops"]] if "crops" in batch else [])
     paired = int(batch["past_values"].isfinite().sum()) if "past_values" in batch else 0
-    return (paired + sum(part["series"].numel() for part in parts)) // patch_length
+    origins = sum(part["offsets"].shape[:2].numel() for part in batch.get("forecast_batches", []))
+    return origins + (paired + sum(window.numel() for window in windows)) // patch_length

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from symtime_hf import SymTimeConfig
+from symtime_hf import QUANTILE_LEVELS, SymTimeConfig
 from symtime_hf.models.pretraining import losses
 from symtime_hf.models.pretraining.model import LOSS_NAMES, PAPER_LOSSES
 from symtime_hf.models.pretraining.symbols import Contrast, Momentum
@@ -34,9 +34,10 @@ def test_masked_symbol_loss_is_the_cross_entropy_of_masked_symbols():
 def test_quantile_loss_is_pinball_over_the_predicted_spread():
     quantiles = t([-1.0] * 6 + [0.0] + [1.0] * 6).expand(2, 13)
     hints = SimpleNamespace(loc=t([10.0]), scale=t([2.0]))
-    # The target is 2 in standard units. The six lower levels add up to 1.06, and the six upper ones to 4.94.
-    pinball = (3 * 1.06 + 2 * 0.5 + 1 * 4.94) / 13
-    assert losses.quantile_loss(quantiles, hints, t([14.0, NAN])).mean() == pytest.approx(pinball / (12 / 13 + 0.05))
+    # The target is 2 in standard units, and each level's loss is divided by its gradient's standard deviation.
+    misses = zip([3] * 6 + [2] + [1] * 6, QUANTILE_LEVELS, strict=True)
+    pinball = sum(0.3 * miss * (level / (1 - level)) ** 0.5 for miss, level in misses) / 13
+    assert losses.quantile_loss(quantiles, hints, t([14.0, NAN])).mean() == pytest.approx(pinball / (12 / 13 + 0.03))
 
 
 def test_contrast_and_distillation_on_a_worked_case():
@@ -97,6 +98,7 @@ def test_padding_counts_in_no_loss():
         "input_ids": pad(batch["input_ids"], 0, 0, 5),
         "attention_mask": pad(batch["attention_mask"], 0, 0, 5),
         "labels": pad(batch["labels"], -100, 0, 5),
+        "crops": batch["crops"],
         "gap_batches": [{name: pad(x, NAN, 32, 0) for name, x in part.items()} for part in batch["gap_batches"]],
         "forecast_batches": [
             {
@@ -115,3 +117,9 @@ def test_the_masks_have_the_papers_ratios():
     _, batch = model_and_batch(batch_pairs=100, graph_share=0)
     assert batch["patch_mask"].float().mean() == pytest.approx(0.4)
     assert (batch["labels"] != -100).sum() / batch["attention_mask"].sum() == pytest.approx(0.15, abs=0.02)
+
+
+def test_a_crop_must_find_its_twin_among_all_the_others():
+    twins = torch.eye(3).repeat(2, 1)
+    assert losses.crop_loss(twins).mean() == pytest.approx(log(1 + 4 * exp(-10)), abs=1e-5)
+    assert losses.crop_loss(torch.cat([twins[:3], twins[:3].roll(1, 0)])).mean() > 9

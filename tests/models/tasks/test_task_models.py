@@ -233,12 +233,12 @@ def test_overlapping_patches_are_more(tiny):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"prediction_length": 0}, "prediction_length must be at least 1"),
-        ({"head": "linear"}, "Unknown head"),
-        ({"loss": "huber"}, "Unknown loss"),
+        ({"prediction_length": 0}, "`prediction_length` must be from 1"),
+        ({"head": "linear"}, "unknown head"),
+        ({"loss": "huber"}, "unknown loss"),
         ({"head": "decomposition"}, "set prediction_length"),
         ({"patch_stride": 8}, 'needs head="decomposition"'),
-        ({"format_version": 2}, "upgrade symtime_hf"),
+        ({"format_version": 3}, "upgrade symtime_hf"),
     ],
 )
 def test_bad_settings_are_refused_at_loading(tiny, settings, message):
@@ -281,6 +281,6 @@ def test_a_checkpoint_of_format_1_predicts_what_it_did():
         "prediction_outputs": st.SymTimeForForecasting.from_pretrained(folder)(past).prediction_outputs,
         "imputed_values": st.SymTimeForImputation.from_pretrained(folder)(past).imputed_values,
     }
-    assert model.config.format_version == 1
+    assert model.config.format_version == 2
     for name, values in recorded.items():
         assert_close(found[name].float(), torch.tensor(values), atol=1e-3, rtol=1e-3)

@@ -1,0 +1,22 @@
+"""Older checkpoints in today's format, with the predictions that they gave."""
+
+from typing import Any
+
+FORMAT_VERSION = 2
+
+
+def migrate_config(settings: dict[str, Any]) -> dict[str, Any]:
+    """The contents of a `config.json`, as this version would write them. The weights need no change."""
+    if settings.get("format_version") != 1:
+        return settings
+    return settings | {
+        "format_version": 2,
+        "history_length": settings["context_length"],
+        "hide_outliers": False,
+        "refine": False,
+    }
+
+
+def pipeline_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """In format 1 the pipeline refined what the task classes left plain, so each keeps its own results."""
+    return {"refine": True} if settings.get("format_version") == 1 and not settings.get("mix_channels") else {}
