@@ -221,7 +221,7 @@ def stock(rng: Generator, length: int) -> Series:
 
 
 def demand(rng: Generator, length: int) -> Series:
-    """Weekly or monthly sales and cases around a slow level: noisy, with promotions, down to sparse counts."""
+    """Weekly or monthly sales and cases around a slow level: noisy, with promotions, and often small counts."""
     period = pick(rng, {12: 3 * (length < 400) + 0.3, 52: 3, 7: 1.5})
     noise = log_uniform(rng, 0.05, 0.4)
     x = red(rng, length, log_uniform(rng, 0.1, 1.2), shocks(rng, length))
@@ -235,12 +235,21 @@ def demand(rng: Generator, length: int) -> Series:
     if chance(rng, 0.2):
         x += shifts(rng, length, log_uniform(rng, 0.005, 0.04)) * 1.5
     x = grow(x * noise)
-    if chance(rng, 0.45):
+    if chance(rng, 0.55):
         return x
-    if chance(rng, 0.5):
-        return counts(rng, x * log_uniform(rng, 3, 200))
-    life = grow(red(rng, length, log_uniform(rng, 15, 150)) * rng.uniform(0, 1.2))
-    orders = counts(rng, x * life * log_uniform(rng, 0.05, 2))
+    return counts(rng, x * log_uniform(rng, 1, 200))
+
+
+def intermittent(rng: Generator, length: int) -> Series:
+    """Spare parts and slow sellers: mostly nothing, at a rate that holds, wanders or dies away."""
+    rate = np.zeros(length)
+    if chance(rng, 0.55):
+        rate += red(rng, length, log_uniform(rng, 10, 200)) * rng.uniform(0, 0.8)
+    if chance(rng, 0.3):
+        rate -= np.arange(length) / length * rng.uniform(0, 2.5)
+    if chance(rng, 0.3):
+        rate += season(rng, length, pick(rng, {7: length / 100, 12: 1, 52: 0.5})) * log_uniform(rng, 0.1, 0.7)
+    orders = counts(rng, grow(rate) * log_uniform(rng, 0.05, 2))
     return orders * (1 + rng.poisson(log_uniform(rng, 0.2, 10), length)) if chance(rng, 0.3) else orders
 
 

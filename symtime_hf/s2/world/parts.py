@@ -160,6 +160,8 @@ def measure(rng: Generator, x: Series) -> Series:
         return x + events(rng, length, 0.05) + (np.arange(length) == rng.integers(length))
     if chance(rng, 0.08):
         x = x + events(rng, length, log_uniform(rng, 1e-3, 0.02)) * spread * rng.uniform(-3, 5)
+    if chance(rng, 0.03):  # one mistyped value
+        x = x + (np.arange(length) == rng.integers(length)) * spread * log_uniform(rng, 5, 200) * rng.choice([-1, 1, 1])
     if chance(rng, 0.06):
         out = spells(rng, length, log_uniform(rng, 200, 2000), log_uniform(rng, 2, 150))
         x = np.where(out, x.min(), x) if chance(rng, 0.5) else x[np.maximum.accumulate(np.arange(length) * ~out)]

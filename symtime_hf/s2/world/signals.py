@@ -51,7 +51,7 @@ def bursts(rng: Generator, length: int) -> Series:
     """Rain, floods and incidents: quiet stretches, and bursts that end."""
     if chance(rng, 0.6):
         wet = spells(rng, length, log_uniform(rng, 8, 800), log_uniform(rng, 1, 20), rng.uniform(0.4, 1))
-        if chance(rng, 0.5):  # a drought, then the first shower that the record has seen
+        if chance(rng, 0.3):  # a drought, then the first shower that the record has seen
             wet[: rng.integers(length * 3 // 4)] = False
         x = wet * np.exp(red(rng, length, log_uniform(rng, 0.5, 8)) * rng.uniform(0.3, 1.2))
         if chance(rng, 0.4):  # long fronts of showers, or the share of each step that they fill
@@ -59,18 +59,22 @@ def bursts(rng: Generator, length: int) -> Series:
             x = front * (red(rng, length, log_uniform(rng, 2, 30)) + rng.uniform(-0.3, 1)).clip(0)
             x = np.minimum(x, rng.uniform(0.1, 1)) if chance(rng, 0.5) else x**2
         x = np.round(x * log_uniform(rng, 0.7, 10)) if chance(rng, 0.5) else x
-        return x + np.abs(disturbance(rng, length, 50)) * log_uniform(rng, 0.01, 0.3) * chance(rng, 0.3)
-    storms = events(rng, length, log_uniform(rng, 0.01, 0.3)) ** rng.uniform(1, 2)
+        # Over a faint floor of noise, bursts would teach that plain noise explodes; real noise seldom does.
+        return x + np.abs(disturbance(rng, length, 50)) * x.max() * log_uniform(rng, 0.03, 0.3) * chance(rng, 0.15)
+    total = length + 200  # a record begins while the river still carries earlier storms
+    storms = events(rng, total, log_uniform(rng, 0.02, 0.3)) ** rng.uniform(1, 2)
     if chance(rng, 0.6):
-        storms *= grow(season(rng, length, 365.25 if length > 700 else _period(rng, length)) * rng.uniform(0.3, 1.2))
+        storms *= grow(season(rng, total, 365.25 if length > 700 else _period(rng, length)) * rng.uniform(0.3, 1.2))
     storms = decay(storms, log_uniform(rng, 0.2, 2.5))
     flow = decay(storms, log_uniform(rng, 1, 12)) + decay(storms, log_uniform(rng, 20, 100)) * rng.uniform(0, 0.2)
-    return (flow + flow.mean() * rng.uniform(0, 0.5)) * grow(shocks(rng, length) * log_uniform(rng, 0.005, 0.2))
+    return (flow[-length:] + flow.mean() * rng.uniform(0, 0.5)) * grow(
+        shocks(rng, length) * log_uniform(rng, 0.005, 0.2)
+    )
 
 
 def machine(rng: Generator, length: int) -> Series:
     """Telemetry: set points, duty cycles, scheduled jobs and ramps that reset, with flat stretches between."""
-    kind, span = rng.random(), log_uniform(rng, 5, 200)
+    kind, span = rng.random(), log_uniform(rng, 5, min(200, length / 5))
     if kind < 0.3:
         x = shifts(rng, length, 1 / (2 * span))
     elif kind < 0.6:
@@ -83,7 +87,7 @@ def machine(rng: Generator, length: int) -> Series:
         x = (ramp / span + rng.random()) % 1
     if chance(rng, 0.35):
         x = decay(x - x[0], log_uniform(rng, 0.5, span / 2))
-    return standard(x) + disturbance(rng, length, 100) * log_uniform(rng, 0.01, 0.6) * chance(rng, 0.75)
+    return standard(x) + disturbance(rng, length, 100) * log_uniform(rng, 0.04, 0.6) * chance(rng, 0.7)
 
 
 def oscillator(rng: Generator, length: int) -> Series:
@@ -105,6 +109,12 @@ def oscillator(rng: Generator, length: int) -> Series:
             blocks.append(lfilter([1], [1, -keep], 0.2 * rate * last / (1 + last**10), zi=[keep * last[-1]])[0])
         x = standard(np.concatenate(blocks)[-length:])
     return x + disturbance(rng, length, 10 * period) * log_uniform(rng, 0.01, 0.7)
+
+
+def plain(rng: Generator, length: int) -> Series:
+    """Noise around a level, or its running total: series in which there is nothing to find."""
+    noise = rng.standard_normal(length) if chance(rng, 0.6) else shocks(rng, length)
+    return np.cumsum(noise) if chance(rng, 0.4) else red(rng, length, log_uniform(rng, 0.05, 2), noise)
 
 
 def gaussian(rng: Generator, length: int) -> Series:
