@@ -80,6 +80,12 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     add("--time-column", **names, help="the column of times, or those of its parts; '' takes the rows in order")
     add("--id-column", **names, help="the columns that name the series; '' for one series")
     add("--freq", metavar="ALIAS", help="the spacing of the rows: 15min, h, D, B, W, MS, QS, YS, ...")
+    add(
+        "--aggregate",
+        choices=("sum", "mean", "last", "count"),
+        help="gather raw rows, such as transactions, into steps of --freq",
+    )
+    add("--absent", choices=("0", "missing"), help="what a step without a row means")
     add("--date-order", choices=("dmy", "mdy", "ymd"), help="for dates such as 01/02/2024")
     add("--date-format", metavar="FORMAT", help="for dates written in a rare way, such as %%Y_%%j")
     add("--timezone", metavar="ZONE", help="the zone of the times, such as Europe/Berlin")

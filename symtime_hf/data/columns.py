@@ -22,8 +22,9 @@ _TIME = re.compile(
     r"(.*_)?(date|datetime|timestamp|datum|fecha)|date_?time|ds|t|time|(time_?)?(step|idx|index|stamp|s|ms)|period|epoch"
     r"|year|quarter|month|week|day|hour|minute|second|year_?(month|week)|when|jahr|monat"
 )
+_CODE = re.compile(r"(.*_)?id|.+_(code|no|nbr)|(order|invoice|receipt|transaction)_?(id|no|number)")
 _ID = re.compile(
-    r"(.*_)?id|(series|item|store|shop|product|sensor|station|device|customer|site|meter|dept)_?(name|no|nbr|code|id)?"
+    rf"{_CODE.pattern}|(series|item|store|shop|product|sensor|station|device|customer|site|meter|dept)_?(name|no|nbr|code|id)?"
     r"|sku|symbol|ticker|case|entity"
 )
 _COUNTER = re.compile(r"unnamed_\d+|no|nr|n|index|row|id|instant|")
@@ -124,10 +125,8 @@ def read_time(
 
 def find_ids(frame: pd.DataFrame, times: pd.Index | None, taken: Sequence[Any]) -> list[Any]:
     """The columns that tell the series apart. Empty for a table of one series."""
-    free = [name for name in frame.columns if name not in taken]
-    texts = [name for name in free if frame[name].dtype.kind in "OU" and frame[name].notna().any()]
-    texts = [name for name in texts if not is_numeric(frame[name]) and not holds_dates(frame[name])]
-    named = [name for name in free if is_id_name(name) and (name in texts or _is_whole(frame[name]))]
+    labels = _labels(frame, taken)
+    texts, named = [name for name in labels if labels[name]], [name for name in labels if is_id_name(name)]
     distinct = len(frame) if times is None else times.nunique()
     if len(named) == 1 and named[0] in texts == named and distinct < len(frame):
         return named
@@ -146,6 +145,7 @@ def find_ids(frame: pd.DataFrame, times: pd.Index | None, taken: Sequence[Any]) 
         return named or constant[:1]
 
     # With only a few repeated times, a column such as the weather could tell them apart by chance.
+    named = [name for name in named if groups[name] * 2 <= len(frame) or distinct <= 0.75 * len(frame)]
     candidates = list(groups) if distinct <= 0.75 * len(frame) else named
     repeating = [name for name in candidates if groups[name] < len(frame)]
     for pool in ([name for name in repeating if name in named], repeating, named, candidates):
@@ -158,12 +158,40 @@ def find_ids(frame: pd.DataFrame, times: pd.Index | None, taken: Sequence[Any]) 
     return named or candidates[:1]
 
 
+def find_groups(frame: pd.DataFrame, times: pd.Index, taken: Sequence[Any]) -> list[Any]:
+    """The columns that tell the series apart among raw rows, where a series may have several rows at one time."""
+    moments, distinct = pd.factorize(times, sort=True)
+    if len(distinct) == len(frame) and pd.Series(distinct).diff().nunique() * 10 <= len(frame):  # steady readings
+        return find_ids(frame, times, taken)
+    days = distinct.normalize().factorize()[0][moments] if isinstance(distinct, pd.DatetimeIndex) else moments
+
+    def pairs(codes: np.ndarray, others: np.ndarray) -> int:
+        return len(pd.unique(codes * np.int64(len(frame)) + others))
+
+    candidates: dict[Any, np.ndarray] = {}
+    for name in sorted(_labels(frame, taken), key=lambda name: not is_id_name(name)):
+        codes, labels = pd.factorize(frame[name])
+        lasting = pairs(codes, moments) >= 1.5 * len(labels)  # an order's number is not seen again
+        of_the_day = not is_id_name(name) and pairs(codes, days) == days.max() + 1  # as a holiday is
+        repeats_another = any((codes == other).all() for other in candidates.values())
+        if len(labels) > 1 and lasting and np.mean(codes < 0) < 0.5 and not (of_the_day or repeats_another):
+            candidates[name] = codes
+    names = list(candidates)
+    if len(names) > 1 and not (moments.max() < len(frame) / 2 and _is_key(frame, names, times)):
+        raise ValueError(
+            f"the rows could be grouped by any of {listing(names)}; set `id_column` to those that name a series, "
+            "or to '' for one series"
+        )
+    return names
+
+
 def find_targets(frame: pd.DataFrame, taken: Sequence[Any], timed: bool) -> list[Any]:
-    """Every numeric column but row counters and parts of the date."""
+    """Every numeric column but row counters, codes and parts of the date."""
     free = [name for name in frame.columns if name not in taken]
     numeric = [name for name in free if is_numeric(frame[name])]
     calendar = (*_PARTS, *_SHORT_PARTS, "week", "weekday") if timed else ()
-    targets = [name for name in numeric if simplify(name) not in calendar and not _is_counter(frame[name])] or numeric
+    targets = [name for name in numeric if simplify(name) not in calendar]
+    targets = [name for name in targets if not (_is_counter(frame[name]) or _is_code(frame[name]))] or numeric
     empty = [name for name in free if frame[name].dtype.kind in "OU" and frame[name].isna().all()]
     if not targets and empty:
         raise ValueError(f"column {empty[0]!r} has only missing values, and no other is numeric; give it values")
@@ -174,12 +202,12 @@ def find_targets(frame: pd.DataFrame, taken: Sequence[Any], timed: bool) -> list
     return targets
 
 
-def check_spelling(frame: pd.DataFrame, name: Any, labels: pd.Series, times: pd.Index) -> None:
+def check_spelling(frame: pd.DataFrame, name: Any, labels: pd.Series, times: pd.Index | None) -> None:
     """Refuse two names, such as 'North' and 'north', that look like one series typed in two ways."""
     seen: dict[str, str] = {}
     for label in labels.unique().tolist():
         other = seen.setdefault(unicodedata.normalize("NFKC", str(label)).casefold().strip(" ."), label)
-        if other != label and times[frame[name].isin([label, other])].is_unique:
+        if other != label and (times is None or times[frame[name].isin([label, other])].is_unique):
             raise ValueError(
                 f"column {name!r} has both {other!r} and {label!r}; spell them alike, "
                 "or set `id_column` to keep them as two series"
@@ -270,6 +298,21 @@ def _mostly(column: pd.Series, test: Callable[[str], bool]) -> bool:
         return False
     cells = column.iloc[:: max(1, len(column) // 50)].dropna().tolist()
     return bool(cells) and sum(test(str(cell).strip()) for cell in cells) * 2 >= len(cells)
+
+
+def _labels(frame: pd.DataFrame, taken: Sequence[Any]) -> dict[Any, bool]:
+    """The columns that could name a series, and whether each holds text, or numbers under a name such as `store`."""
+    found = {}
+    for name in (name for name in frame.columns if name not in taken):
+        column = frame[name]
+        text = column.dtype.kind in "OU" and column.notna().any() and not (is_numeric(column) or holds_dates(column))
+        if text or (is_id_name(name) and _is_whole(column)):
+            found[name] = bool(text)
+    return found
+
+
+def _is_code(column: pd.Series) -> bool:
+    return bool(_CODE.fullmatch(simplify(column.name))) and _is_whole(column)
 
 
 def _is_whole(column: pd.Series) -> bool:

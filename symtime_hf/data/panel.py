@@ -2,19 +2,25 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from symtime_hf.checks import choice
 from symtime_hf.data import columns
+from symtime_hf.data.absence import add_zero_rows, refuse_dropped_zeros
+from symtime_hf.data.aggregation import AGGREGATES, aggregate_rows
 from symtime_hf.data.arrays import as_series_list, check_values
-from symtime_hf.data.columns import Names, listing, resolve
+from symtime_hf.data.columns import Names, resolve
 from symtime_hf.data.frames import is_table, to_frame
 from symtime_hf.data.reading.numbers import to_floats
+from symtime_hf.data.records import Records, describe
 from symtime_hf.data.time.axis import TimeAxis, build_axis, to_ticks
+from symtime_hf.data.time.periods import Periods
 
 MAX_VALUES = 250_000_000
 """Steps times channels in one table, once its gaps are filled: 2 GB."""
@@ -28,6 +34,9 @@ class TableOptions(TypedDict, total=False):
         id_column: the column or columns that name the series; "" for a table of one series.
         target: the column or columns of values.
         freq: a pandas alias such as "h", "B" or "MS", or the step of a numeric time.
+        aggregate: "sum", "mean", "last" or "count": how raw rows, such as transactions, become steps of `freq`.
+            Unfinished periods at either end are left out.
+        absent: what a step without a row means: 0, up to the table's last time, or "missing".
         date_order: "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
         date_format: a `strptime` format, for dates written in a rare way.
         timezone: a zone such as "Europe/Berlin". Times without a zone are taken to be in it; others are converted.
@@ -37,6 +46,8 @@ class TableOptions(TypedDict, total=False):
     id_column: Names | None
     target: Names | None
     freq: Any
+    aggregate: str | None
+    absent: Literal[0, "missing"] | None
     date_order: str | None
     date_format: str | None
     timezone: str | None
@@ -44,12 +55,16 @@ class TableOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Rows:
-    """The table behind a panel. Its row `r` is `cells[r]` steps into the panel's series laid end to end."""
+    """The table behind a panel. Its row `r` is `cells[r]` steps into the panel's series laid end to end.
+
+    Where rows were aggregated, into `periods`, or zeros were added, it is the table that this made.
+    """
 
     frame: pd.DataFrame
     cells: np.ndarray
     times: pd.Index
     time_columns: list[Any]
+    periods: Periods | None = None
 
 
 @dataclass(frozen=True)
@@ -89,7 +104,7 @@ class Panel:
         return self.rows
 
     def describe(self, series: int) -> str:
-        return _describe(self.ids, series)
+        return describe(self.ids, series)
 
     def following(self, horizon: int) -> pd.Index:
         """The `horizon` times after each series' last, end to end."""
@@ -112,7 +127,9 @@ class Panel:
         rows = self.table
         empty = pd.DataFrame(columns=rows.frame.columns)
         empty.attrs = rows.frame.attrs
-        return replace(self, source=empty, rows=Rows(empty, np.empty(0, np.int32), pd.Index([]), rows.time_columns))
+        return replace(
+            self, source=empty, rows=replace(rows, frame=empty, cells=np.empty(0, np.int32), times=pd.Index([]))
+        )
 
     def series_of_rows(self) -> np.ndarray:
         return np.searchsorted(np.cumsum(self.lengths), self.table.cells, side="right")
@@ -148,9 +165,11 @@ def to_panel(
         return data
     if is_table(data):
         return _from_table(data, exclude, known, any_spacing, options)
+    if isinstance(data, list | tuple) and data and is_table(data[0]):
+        return _from_arrays(data, [_on_its_axis(item, options) for item in data])
     if given := [name for name, value in options.items() if value is not None]:
         raise TypeError(f"`{given[0]}` applies to a table, and this is a {type(data).__name__}; leave it out")
-    return _from_arrays(data)
+    return _from_arrays(data, data)
 
 
 def read_times(frame: pd.DataFrame, options: TableOptions) -> tuple[pd.Index | None, list[Any]]:
@@ -177,11 +196,8 @@ def in_zone(times: pd.Index, zone: Any, codes: np.ndarray) -> pd.Index:
     return local
 
 
-def _from_arrays(data: Any) -> Panel:
-    is_list = isinstance(data, list | tuple)
-    arrays, single = as_series_list(
-        [_on_its_axis(item) for item in data] if is_list and data and is_table(data[0]) else data
-    )
+def _from_arrays(source: Any, data: Any) -> Panel:
+    arrays, single = as_series_list(data)
     series = [values.reshape(len(values), -1) for values in arrays]
     width = series[0].shape[1]
     for number, values in enumerate(series):
@@ -192,14 +208,14 @@ def _from_arrays(data: Any) -> Panel:
     ids = pd.DataFrame(index=range(1)) if single else pd.DataFrame({"series": range(len(series))})
     flat = all(values.ndim == 1 for values in arrays)
     channels: list[Any] = ["value"] if flat else list(range(width))
-    return Panel(series, channels, ids, TimeAxis.counting(len(series)), "step", data, None, single, flat)
+    return Panel(series, channels, ids, TimeAxis.counting(len(series)), "step", source, None, single, flat)
 
 
-def _on_its_axis(item: Any) -> Any:
+def _on_its_axis(item: Any, options: TableOptions) -> Any:
     """A table in a list of series, as an array in which its absent rows hold their places."""
     if not is_table(item):
         return item
-    series = to_panel(item).series
+    series = to_panel(item, **options).series
     if len(series) > 1:
         raise ValueError(f"a table in the list holds {len(series):,} series; pass one long table instead of a list")
     return series[0][:, 0] if type(item).__name__ == "Series" else series[0]
@@ -208,18 +224,75 @@ def _on_its_axis(item: Any) -> Any:
 def _from_table(
     data: Any, exclude: Sequence[Any], known: Sequence[Any], any_spacing: bool, options: TableOptions
 ) -> Panel:
-    frame = to_frame(data, options.get("freq"), options.get("time_column"))
-    target, id_column = options.get("target"), options.get("id_column")
+    freq, how, absent, periods = options.get("freq"), options.get("aggregate"), _absent(options), None
+    if how is not None and choice("`aggregate`", how, AGGREGATES) and freq is None:
+        raise ValueError("`aggregate` needs `freq`, the length of a step, such as D, W or MS")
+    frame = to_frame(data, freq, options.get("time_column"))
+    exclude, known = (columns.matching(frame, names) for names in (exclude, known))
+    records = _read_records(frame, exclude, known, options)
+    if freq is None and isinstance(data, pd.DataFrame | pd.Series) and len(records.time_columns) == 1:
+        freq = getattr(data.index, "freq", None) if records.times.equals(data.index) else None
+        freq = freq if getattr(freq, "n", 0) > 0 else None
+    if how is not None:
+        periods = Periods.covering(records.times, freq)
+        records, zeros, end = aggregate_rows(_in_order(records), how, periods, known, exclude)
+        absent = (0 if zeros else "missing") if absent is None else absent
+    if absent == 0:
+        records, freq = add_zero_rows(records, freq, end if how else None)
+    if records.frame is not frame and isinstance(data, pd.DataFrame | pd.Series):
+        data = records.frame  # results follow the new rows, for which the input's index has no labels
+
+    frame, times, codes, ids, targets = records.frame, records.times, records.codes, records.ids, records.targets
+    time_name, time_columns = records.time_name, records.time_columns
+    order = _sorting(codes, to_ticks(times).utc)
+    counts = np.bincount(codes)
+    bounds = np.concatenate([[0], np.cumsum(counts)])
+    axis, steps = build_axis(times[order], bounds, freq, partial(describe, ids), any_spacing, absent is not None)
+    lengths = steps[bounds[1:] - 1].astype(np.int64) + 1
+    if (size := int(lengths.sum()) * len(targets)) > MAX_VALUES:
+        raise ValueError(f"the table has {size:,} values with its gaps, and the limit is {MAX_VALUES:,}; split it")
+
+    steps += np.repeat((np.cumsum(lengths) - lengths).astype(steps.dtype), counts)
+    cells = np.empty_like(steps)
+    cells[order] = steps
+    del order, steps, codes, records  # at ten million rows, these are 120 MB
+    values = np.full((lengths.sum(), len(targets)), np.nan)
+    for channel, name in enumerate(targets):
+        values[cells, channel] = to_floats(frame[name])
+    series = _split(values, lengths)
+    seen = np.logical_or.reduceat(np.isfinite(values), np.cumsum(lengths) - lengths).all(axis=1)
+    for number in range(len(series)) if np.isinf(values).any() else np.flatnonzero(~seen).tolist():
+        check_values(series[number], describe(ids, number), targets)
+    if absent is None and not any_spacing and len(cells) < len(values):
+        refuse_dropped_zeros(values, lengths, cells, targets, partial(describe, ids))
+    return Panel(series, targets, ids, axis, time_name, data, Rows(frame, cells, times, time_columns, periods))
+
+
+def _absent(options: TableOptions) -> Literal[0, "missing"] | None:
+    absent: Any = options.get("absent")
+    if absent not in (None, 0, "0", "missing"):
+        raise ValueError(f"`absent` must be 0 or 'missing', not {absent!r}")
+    return absent if absent in (None, "missing") else 0
+
+
+def _read_records(frame: pd.DataFrame, exclude: list[Any], known: list[Any], options: TableOptions) -> Records:
+    """Find which columns hold the time, the ids and the values."""
+    target, id_column, how = options.get("target"), options.get("id_column"), options.get("aggregate")
     targets = [] if target is None else _named(frame, target, "target")
     id_names = [] if id_column is None else _named(frame, id_column, "id_column")
     searched = frame if options.get("time_column") is not None else frame.drop(columns=targets + id_names)
     times, time_columns = read_times(searched, options)
     if clash := [name for name in targets if name in time_columns + id_names]:
         raise ValueError(f"column {clash[0]!r} cannot be both a `target` and the time or id; choose another")
-    exclude, known = (columns.matching(frame, names) for names in (exclude, known))
-    if id_column is None:
-        id_names = columns.find_ids(frame, times, [*time_columns, *targets, *exclude])
-    targets = targets or columns.find_targets(frame, [*time_columns, *id_names, *exclude, *known], times is not None)
+    taken = [*time_columns, *targets, *exclude]
+    if how is None:
+        id_names = columns.find_ids(frame, times, taken) if id_column is None else id_names
+    elif times is None:
+        raise ValueError("`aggregate` needs the time of each row; set `time_column`")
+    elif id_column is None:
+        id_names = columns.find_groups(frame, times, taken)
+    if not targets and how != "count":
+        targets = columns.find_targets(frame, [*taken, *id_names, *known], times is not None)
 
     codes, ids = _number_series(frame, id_names)
     if times is None:
@@ -228,34 +301,16 @@ def _from_table(
     else:
         time_name = time_columns[0] if len(time_columns) == 1 or columns.holds_dates(frame[time_columns[0]]) else "time"
     if id_column is None and len(id_names) == 1 and frame[id_names[0]].dtype.kind in "OU":
-        columns.check_spelling(frame, id_names[0], ids[id_names[0]], times)
+        columns.check_spelling(frame, id_names[0], ids[id_names[0]], None if how else times)
     if options.get("timezone"):
         times = in_zone(times, options["timezone"], codes)
+    return Records(frame, times, time_name, time_columns, codes, ids, targets)
 
-    order = _sorting(codes, to_ticks(times).utc)
-    counts = np.bincount(codes)
-    bounds = np.concatenate([[0], np.cumsum(counts)])
-    freq = options.get("freq")
-    if freq is None and isinstance(data, pd.DataFrame | pd.Series) and len(time_columns) == 1:
-        freq = getattr(data.index, "freq", None) if times.equals(data.index) else None
-        freq = freq if getattr(freq, "n", 0) > 0 else None
-    axis, steps = build_axis(times[order], bounds, freq, lambda series: _describe(ids, series), any_spacing)
-    lengths = steps[bounds[1:] - 1].astype(np.int64) + 1
-    if (size := int(lengths.sum()) * len(targets)) > MAX_VALUES:
-        raise ValueError(f"the table has {size:,} values with its gaps, and the limit is {MAX_VALUES:,}; split it")
 
-    steps += np.repeat((np.cumsum(lengths) - lengths).astype(steps.dtype), counts)
-    cells = np.empty_like(steps)
-    cells[order] = steps
-    del order, steps, codes  # at ten million rows, these are 120 MB
-    values = np.full((lengths.sum(), len(targets)), np.nan)
-    for channel, name in enumerate(targets):
-        values[cells, channel] = to_floats(frame[name])
-    series = _split(values, lengths)
-    seen = np.logical_or.reduceat(np.isfinite(values), np.cumsum(lengths) - lengths).all(axis=1)
-    for number in range(len(series)) if np.isinf(values).any() else np.flatnonzero(~seen).tolist():
-        check_values(series[number], _describe(ids, number), targets)
-    return Panel(series, targets, ids, axis, time_name, data, Rows(frame, cells, times, time_columns))
+def _in_order(records: Records) -> Records:
+    """The rows by series and time. Those of one time stay in the table's order."""
+    order = _sorting(records.codes, to_ticks(records.times).utc, stable=True)
+    return replace(records, frame=records.frame.iloc[order], times=records.times[order], codes=records.codes[order])
 
 
 def _named(frame: pd.DataFrame, names: Names, option: str) -> list[Any]:
@@ -277,20 +332,14 @@ def _number_series(frame: pd.DataFrame, names: list[Any]) -> tuple[np.ndarray, p
     return codes, frame[names].take(rows).reset_index(drop=True)
 
 
-def _sorting(codes: np.ndarray, ticks: np.ndarray) -> np.ndarray | slice:
+def _sorting(codes: np.ndarray, ticks: np.ndarray, stable: bool = False) -> np.ndarray | slice:
     """The order of the rows by series, then time."""
     if ((codes[1:] > codes[:-1]) | ((codes[1:] == codes[:-1]) & (ticks[1:] >= ticks[:-1]))).all():
         return slice(None)
     key, distinct = pd.factorize(ticks, sort=True)
     key += codes * np.int64(len(distinct))
-    return np.argsort(key).astype(np.int32)
+    return np.argsort(key, kind="stable" if stable else None).astype(np.int32)
 
 
 def _split(cells: np.ndarray, lengths: Iterable[int]) -> list[np.ndarray]:
     return [cells[start:stop] for start, stop in pairwise([0, *np.cumsum(list(lengths)).tolist()])]
-
-
-def _describe(ids: pd.DataFrame, series: int) -> str:
-    if ids.columns.empty:
-        return "the series"
-    return f"series {listing(ids.iloc[series : series + 1].astype(object).to_numpy()[0].tolist())}"

@@ -76,7 +76,12 @@ def to_ticks(times: pd.Index) -> Times:
 
 
 def build_axis(
-    times: pd.Index, bounds: np.ndarray, freq: Any, describe: Callable[[int], str], any_spacing: bool = False
+    times: pd.Index,
+    bounds: np.ndarray,
+    freq: Any,
+    describe: Callable[[int], str],
+    any_spacing: bool = False,
+    sparse: bool = False,
 ) -> tuple[TimeAxis, np.ndarray]:
     """Find each series' calendar, and return the axis and each row's step.
 
@@ -86,9 +91,10 @@ def build_axis(
         freq: the frequency of all series, or None to infer each one's.
         describe: names a series in a message.
         any_spacing: take the rows of a series that has no regular spacing as consecutive steps, instead of refusing.
+        sparse: the user has said what an absent row means, so most steps may lack one.
     """
     ticks, dated = to_ticks(times), _is_dated(times.dtype)
-    known = _known_freq(freq, times)
+    known = known_freq(freq, times)
     rows = [slice(start, stop) for start, stop in pairwise(bounds.tolist())]
 
     def times_of(series: int) -> Times:
@@ -101,7 +107,7 @@ def build_axis(
         own = times_of(series)
         if (key := own.utc.tobytes()) != previous:  # neighbours often have the very same times
             _refuse_repeats(own, times, rows[series], describe, series)
-            previous, found = key, place(own, known) if known else infer(own, dated)
+            previous, found = key, place(own, known) if known else infer(own, dated, sparse)
         placements.append(found)
 
     counts = Counter(found.freq for found in placements if found and _is_sure(found))
@@ -135,7 +141,10 @@ def _is_dated(dtype: Any) -> bool:
     return dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype)
 
 
-def _known_freq(freq: Any, times: pd.Index) -> Freq | None:
+def known_freq(freq: Any, times: pd.Index) -> Freq | None:
+    """The spacing that the user or the times' own type gives, if any."""
+    if isinstance(freq, Freq):
+        return freq
     if freq is None:
         freq = times.freq if isinstance(times, pd.PeriodIndex) else None
         return None if freq is None else parse_freq(freq)
@@ -180,7 +189,7 @@ def _refuse_repeats(own: Times, times: pd.Index, rows: slice, describe: Callable
             remedy = "set `timezone` if the clocks went back, or set `time_column` to '' to take the rows in order"
         raise ValueError(
             f"{describe(series)} has duplicate rows for {show(times[rows][repeats.argmax()])}; keep one row for each "
-            f"time, or {remedy}"
+            f"time, combine them with `aggregate` and `freq`, or {remedy}"
         )
 
 
@@ -209,11 +218,12 @@ def _misfit(times: pd.Index, freq: Any, name: str) -> ValueError:
     pair = f"the closest are {show(times[at])} and {show(times[at + 1])}"
     if freq is not None:
         return ValueError(
-            f"the times of {name} do not fit `freq` {freq!r} ({pair}); leave it out, or resample the rows"
+            f"the times of {name} do not fit `freq` {freq!r} ({pair}); leave it out, or set `aggregate` to combine rows"
         )
     return ValueError(
-        f"the times of {name} have no regular spacing ({pair}); resample the rows, set `freq` or `id_column`, "
-        "or set `time_column` to '' to take the rows in order"
+        f"the times of {name} have no regular spacing ({pair}); set `aggregate` and `freq` to gather them into steps, "
+        "`absent` if most steps have no row, `id_column` if they are several series, or `time_column` to '' to take "
+        "the rows in order"
     )
 
 

@@ -139,8 +139,8 @@ class Placement(NamedTuple):
         return np.count_nonzero(self.steps[1:] - self.steps[:-1] == 1) / (len(self.steps) - 1)
 
 
-def parse_freq(freq: str | offsets.BaseOffset) -> Freq:
-    """A pandas alias or offset, or a word such as "daily". The data, not the alias, sets the weekday or month's day."""
+def parse_offset(freq: str | offsets.BaseOffset) -> offsets.BaseOffset:
+    """A pandas alias or offset, or a word such as "daily"."""
     if isinstance(freq, str):
         count, word = re.findall(r"^(\d*)_?(.*)$", freq.strip(), re.DOTALL)[0]
         freq = count + _ALIASES.get(word, word)
@@ -150,6 +150,12 @@ def parse_freq(freq: str | offsets.BaseOffset) -> Freq:
         offset = None
     if offset is None or offset.n < 1 or isinstance(offset, offsets.Nano):
         raise ValueError(f"`freq` {freq!r} is not a frequency; use a pandas alias such as 15min, h, D, B, W, MS or YS")
+    return offset
+
+
+def parse_freq(freq: str | offsets.BaseOffset) -> Freq:
+    """The spacing that `freq` names. The data, not the alias, sets the weekday or month's day."""
+    offset = parse_offset(freq)
     if isinstance(offset, offsets.Day | offsets.Week):
         return Freq("ticks", offset.n * DAY * (7 if isinstance(offset, offsets.Week) else 1))
     if isinstance(offset, offsets.Tick):
@@ -166,8 +172,11 @@ def place(times: Times, freq: Freq) -> Placement | None:
     return _place_exactly(times, freq) or _place_roughly(times, freq)
 
 
-def infer(times: Times, dated: bool) -> Placement | None:
-    """The series at the frequency that its times show, or None if they show none."""
+def infer(times: Times, dated: bool, sparse: bool = False) -> Placement | None:
+    """The series at the frequency that its times show, or None if they show none.
+
+    If it may be `sparse`, few rows need be neighbours, so long as all fall on steps of an hour or more.
+    """
     if len(times.utc) < 2:
         return None
     for attempt, guesses in ((_place_exactly, _exact_guesses), (_place_roughly, _rough_guesses)):
@@ -175,6 +184,9 @@ def infer(times: Times, dated: bool) -> Placement | None:
             found = attempt(times, freq)
             if found and found.adjacent >= _MIN_ADJACENT:
                 return found
+    for freq in _exact_guesses(times, dated) if sparse else ():
+        if (not dated or freq.unit != "ticks" or freq.step >= DAY // 24) and (found := _place_exactly(times, freq)):
+            return found
     return None
 
 

@@ -1,0 +1,145 @@
+"""Raw rows, such as transactions or irregular readings, gathered into one row for each series and period."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from symtime_hf.data.reading.numbers import is_numeric, to_floats
+from symtime_hf.data.records import Records, speakers
+from symtime_hf.data.time.axis import show, to_ticks
+from symtime_hf.data.time.calendars import DAY
+from symtime_hf.data.time.periods import Periods
+
+AGGREGATES = ("sum", "mean", "last", "count")
+_SLIGHT = 0.1  # of a period's rows: where more are usually still to come, the period is unfinished
+
+
+def aggregate_rows(
+    records: Records, how: str, periods: Periods, known: Sequence[Any], labels: Sequence[Any]
+) -> tuple[Records, bool, pd.Index]:
+    """One row for each finished period in which a series has rows.
+
+    Args:
+        records: sorted by series and time. Without targets, the rows themselves are counted.
+        known: covariates, which are averaged.
+        labels: columns that mark rows; a period gets the highest mark. Any other column is kept only if it has one
+            value for each series.
+
+    Returns:
+        The new rows; whether a period without rows counts as 0; and the name of the last finished period.
+    """
+    ticks = to_ticks(records.times).utc
+    numbers, since, until = periods.locate(records.times)
+    # Each meter starts and stops by itself, while an export of transactions is cut at one time for all series.
+    readings = _are_readings(records.codes, ticks)
+    chosen = slice(None) if readings else np.unique(ticks, return_index=True)[1]
+    groups = records.codes if readings else np.zeros_like(records.codes)
+    gaps = np.abs(np.diff(ticks[chosen])) if len(numbers[chosen]) > 1 else np.zeros(1)
+    pace = np.quantile(gaps, [0.25, 0.5, 0.75])
+    last = _last_finished(groups[chosen], numbers[chosen], until[chosen], pace)
+    keep = numbers <= last[groups]
+    if how != "last":  # the same question, with time running backwards
+        first = -_last_finished(groups[chosen][::-1], -numbers[chosen][::-1], since[chosen][::-1], pace)
+        keep &= numbers >= first[groups]
+    if not keep.any():
+        raise ValueError(
+            f"the rows from {show(records.times.min())} to {show(records.times.max())} are too short a time to "
+            "`aggregate`, as unfinished periods are left out; choose a shorter `freq`"
+        )
+    if len(lost := np.setdiff1d(np.arange(len(records.ids)), pd.unique(records.codes[keep]))):
+        warnings.warn(
+            f"{records.describe(lost[0])} has no rows in a finished period, and is left out "
+            f"({len(lost):,} such in all)",
+            stacklevel=2,
+        )
+    records, numbers = records.where(keep), numbers[keep]
+
+    frame, codes = records.frame, records.codes
+    new = _starts(codes, numbers)
+    cells = np.cumsum(new) - 1
+    columns = {name: _combine(frame[name], cells, how) for name in records.targets}
+    columns = columns or {"count": np.bincount(cells).astype(float)}
+    records = replace(records, targets=list(columns))
+    for name in records.others():
+        if (rows := speakers(frame[name], codes, len(records.ids))) is not None:
+            columns[name] = frame[name].array.take(rows[codes[new]])
+        elif name in known or name in labels:
+            columns[name] = summarise(frame[name], cells, "max" if name in labels else "mean")
+    zeros = how == "count" or (how == "sum" and not readings)
+    return (
+        records.rebuilt(codes[new], periods.names(numbers[new]), columns),
+        zeros,
+        periods.names(last.max(keepdims=True)),
+    )
+
+
+def aggregate_future(
+    future: pd.DataFrame, times: pd.Index, ids: Sequence[Any], periods: Periods
+) -> tuple[pd.DataFrame, pd.Index]:
+    """A table of future covariates in the periods of an aggregated history, and its new times."""
+    numbers = periods.locate(times)[0].clip(0)
+    keys = [*(future[name] for name in ids if name in future), pd.Series(numbers, future.index)]
+    cells = future.groupby(keys, observed=True, dropna=False).ngroup().to_numpy()
+    rows = np.unique(cells, return_index=True)[1]
+    columns = {
+        name: column.array.take(rows) if name in ids else summarise(column, cells, "mean")
+        for name, column in future.items()
+    }
+    return pd.DataFrame(columns), periods.names(numbers[rows])
+
+
+def summarise(column: pd.Series, cells: np.ndarray, how: str) -> Any:
+    """A value for each cell: of numbers and flags by `how`, and of labels the rarest, so that an event is not lost."""
+    if column.dtype.kind == "b" or is_numeric(column):
+        return _combine(column, cells, how)
+    codes, labels = pd.factorize(column)
+    rarity = np.append(np.bincount(codes[codes >= 0], minlength=len(labels)), len(codes) + 1)[codes]
+    return column.array.take(pd.Series(rarity).groupby(cells).idxmin().to_numpy())
+
+
+def _combine(column: pd.Series, cells: np.ndarray, how: str) -> np.ndarray:
+    if how == "count":
+        return np.bincount(cells, column.notna().to_numpy())
+    groups = pd.Series(to_floats(column)).groupby(cells)
+    return (groups.sum(min_count=1) if how == "sum" else groups.agg(how)).to_numpy()
+
+
+def _starts(groups: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Which of the sorted rows is the first of its group and period."""
+    return np.concatenate([[True], (groups[1:] != groups[:-1]) | (numbers[1:] != numbers[:-1])])
+
+
+def _are_readings(codes: np.ndarray, ticks: np.ndarray) -> bool:
+    """Whether every series has its rows at one steady pace, as a meter has and a till has not."""
+    within = codes[1:] == codes[:-1]
+    gaps, series = np.diff(ticks)[within], codes[1:][within]
+    if not len(gaps) or not (usual := np.median(gaps)):
+        return False
+    steady = np.bincount(series, np.abs(gaps - usual) < usual / 2, codes[-1] + 1)
+    return bool((steady >= 0.9 * np.bincount(series, minlength=codes[-1] + 1).clip(1)).all())
+
+
+def _last_finished(groups: np.ndarray, numbers: np.ndarray, left: np.ndarray, pace: np.ndarray) -> np.ndarray:
+    """Each group's last finished period, from the ticks that each of its rows leaves of its period.
+
+    A period is finished if its rows go on about as late as those of the earlier ones do. So a week of trading days
+    is over on Friday, and a shop's day at closing time. Rows that come at random get some slack, by the
+    quartiles of the gaps between them, `pace`.
+    """
+    closes = np.append(_starts(groups, numbers)[1:], True)
+    ends = np.append(groups[1:] != groups[:-1], True)
+    last = np.empty(groups.max() + 1, np.int64)
+    last[groups[ends]] = numbers[ends]
+    earlier = left[numbers < last[groups]]
+    finished = np.zeros(np.count_nonzero(ends), bool)
+    if len(earlier):
+        usual, late = np.quantile(left[closes & ~ends], [0.5, 0.9], method="higher")
+        to_come = np.searchsorted(np.sort(earlier), left[ends] - pace[1] / 2) / len(earlier)
+        slack = max(min(max(2 * (late - usual), 5 * (pace[2] - pace[0])), DAY - 1), pace[1] / 4)
+        finished = (left[ends] <= late + slack) & (to_come < _SLIGHT)
+    last[groups[ends]] -= ~finished
+    return last
