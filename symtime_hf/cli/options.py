@@ -147,7 +147,8 @@ def read_horizon(args: argparse.Namespace, panel: "Panel") -> int | None:
 
 def check_outputs(args: argparse.Namespace, *inputs: Path | None) -> None:
     """Refuse, before any work, an output that could not be written or that would replace an input."""
-    from symtime_hf.data.writing import check_destination, table_format
+    from symtime_hf.data.writing import table_format
+    from symtime_hf.storage import check_destination
 
     for path in filter(None, (args.output, args.plot)):
         check_destination(path, filter(None, (args.file, *inputs)))

@@ -19,7 +19,7 @@ from symtime_hf.data.columns import Names, resolve
 from symtime_hf.data.frames import is_table, to_frame
 from symtime_hf.data.reading.numbers import to_floats
 from symtime_hf.data.records import Records, describe
-from symtime_hf.data.time.axis import TimeAxis, build_axis, to_ticks
+from symtime_hf.data.time.axis import TimeAxis, build_axis, refuse_wrong_year, to_ticks
 from symtime_hf.data.time.periods import Periods
 
 MAX_VALUES = 250_000_000
@@ -157,7 +157,7 @@ def to_panel(
         data: one series, a list of them, or a pandas, polars, datasets or Arrow table, wide or long.
         exclude: columns that are neither values nor names of series, such as labels.
         known: columns that are not values to predict, as their future is known.
-        any_spacing: take irregular rows as consecutive steps instead of refusing them.
+        any_spacing: take irregular rows, and those that repeat a time, as consecutive steps instead of refusing them.
     """
     if unknown := [name for name in options if name not in TableOptions.__annotations__]:
         raise TypeError(f"unknown option {unknown[0]!r}; tables take {', '.join(TableOptions.__annotations__)}")
@@ -244,7 +244,9 @@ def _from_table(
 
     frame, times, codes, ids, targets = records.frame, records.times, records.codes, records.ids, records.targets
     time_name, time_columns = records.time_name, records.time_columns
-    order = _sorting(codes, to_ticks(times).utc)
+    order = _sorting(codes, to_ticks(times).utc, stable=any_spacing)
+    if not isinstance(order, slice):
+        refuse_wrong_year(times, codes, partial(describe, ids))
     counts = np.bincount(codes)
     bounds = np.concatenate([[0], np.cumsum(counts)])
     axis, steps = build_axis(times[order], bounds, freq, partial(describe, ids), any_spacing, absent is not None)

@@ -138,3 +138,75 @@ def test_dates_past_what_nanoseconds_hold():
 def test_an_unknown_frequency_is_refused():
     with pytest.raises(ValueError, match="'fortnight' is not a frequency"):
         following(["2024-01-01"], freq="fortnight")
+
+
+def open_hours(days, closes=lambda times: 18, freq="h", start="2024-03-04", zone=None):
+    times = pd.date_range(start, pd.Timestamp(start) + pd.Timedelta(days=days), freq=freq, tz=zone, inclusive="left")
+    return times[(times.hour >= 9) & (times.hour < closes(times))]
+
+
+@pytest.mark.parametrize("options", [{}, {"absent": "missing"}])
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+@pytest.mark.parametrize(
+    ("closes", "freq", "season"),
+    [
+        (lambda times: 18, "h", 9),
+        (lambda times: np.where(times.day_of_week < 5, 16, 0), "5min", 84),
+        (lambda times: np.array([18, 18, 18, 21, 18, 13, 0])[times.day_of_week], "30min", 104),
+        (lambda times: np.where(times.hour == 13, 0, 18), "h", 8),
+        (lambda times: np.where(times.hour.isin([9, 14, 21]), 24, 0), "h", 3),
+    ],
+)
+def test_hours_that_never_occur_are_neither_filled_nor_forecast(closes, freq, season, zone, options, rng):
+    times = open_hours(70, closes, freq, zone=zone)
+    count = len(times) - 3 * season // 2
+    kept = (rng.random(count) > 0.03) & (times[:count].day_of_year != 89)  # and a holiday
+    kept[[0, -1]] = True
+    for given in (None, freq):
+        panel = to_panel(table(times[:count])[kept], freq=given, **options)
+        np.testing.assert_array_equal(panel.series[0][:, 0], np.where(kept, np.arange(count), np.nan))
+        assert panel.following(len(times) - count).tolist() == times[count:].tolist()
+        assert panel.axis.season(0) == season
+
+
+@pytest.mark.parametrize(("days", "kept"), [(2, 0.5), (3, 0.9), (5, 0.6), (14, 0.9), (21, 0.7), (60, 0.4)])
+def test_rows_absent_by_chance_close_no_hour(days, kept, rng):
+    hours = pd.date_range("2024-01-01", periods=24 * days, freq="h")
+    seasons = [
+        to_panel(table(hours[rng.random(len(hours)) < kept]), freq="h", absent="missing").axis.season(0)
+        for _ in range(30)
+    ]
+    assert seasons.count(24) >= 29
+
+
+def test_a_new_shop_borrows_the_usual_hours_and_another_keeps_its_own():
+    parts = {"a": open_hours(9), "b": open_hours(9), "new": open_hours(1), "short": open_hours(9, lambda times: 12)}
+    panel = to_panel(pd.concat(table(times, shop=name) for name, times in parts.items()))
+    assert panel.following(1).hour.tolist() == [9] * 4
+    assert panel.lengths.tolist() == [81, 81, 9, 27]
+
+
+def test_transactions_get_zeros_only_within_opening_hours(rng):
+    minutes = open_hours(28, freq="min")
+    panel = to_panel(table(minutes[rng.random(len(minutes)) < 0.04]), aggregate="count", freq="h")
+    assert panel.axis.season(0) == 9
+    assert 0 < np.mean(panel.series[0] == 0) < 0.2
+
+
+def test_a_log_with_repeated_times_keeps_every_row_and_its_time():
+    times = pd.date_range("2024-01-01", periods=20, freq="5min").delete([12, 13, 14]).repeat([1, 3] + [1] * 15)
+    with pytest.warns(UserWarning, match="2 rows repeat a time"):
+        panel = to_panel(table(times), any_spacing=True)
+    np.testing.assert_array_equal(panel.series[0][:, 0], [*range(14), np.nan, *range(14, 19)])
+    assert panel.axis.times([(0, 0, 20)])[panel.table.cells].tolist() == times.tolist()
+    with pytest.raises(ValueError, match=r"duplicate rows.*`id_column`"):
+        to_panel(table(times.unique().repeat(2)), any_spacing=True)
+
+
+def test_january_under_last_year_s_number_is_refused():
+    days = pd.date_range("2021-11-01", periods=68)
+    typed = days.where(days.year == 2021, days - pd.DateOffset(years=1))
+    with pytest.raises(ValueError, match=r"from 2021-12-31 to 2021-01-01 in row 62.* mistyped year"):
+        following(typed)
+    with pytest.warns(UserWarning, match="no rows from 2021-01-07 to 2021-11-01"):
+        assert following(typed.sort_values(), 1) == ["2022-01-01"]

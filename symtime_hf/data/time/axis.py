@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from symtime_hf.data.time.calendars import Calendar, Even, Freq, Placement, Times, infer, parse_freq, place
+from symtime_hf.data.time.calendars import DAY, Calendar, Even, Freq, Listed, Placement, Times, infer, parse_freq, place
 
 MAX_STEPS = 20_000_000
 """The longest series, once its gaps are filled."""
@@ -90,7 +90,8 @@ def build_axis(
         bounds: series `i` has rows `bounds[i]` to `bounds[i + 1]`.
         freq: the frequency of all series, or None to infer each one's.
         describe: names a series in a message.
-        any_spacing: take the rows of a series that has no regular spacing as consecutive steps, instead of refusing.
+        any_spacing: take the rows of a series that has no regular spacing as consecutive steps, and give a row that
+            repeats a time the next step, instead of refusing.
         sparse: the user has said what an absent row means, so most steps may lack one.
     """
     ticks, dated = to_ticks(times), _is_dated(times.dtype)
@@ -102,20 +103,27 @@ def build_axis(
         return Times(local, local if ticks.utc is ticks.local else ticks.utc[rows[series]])
 
     placements: list[Placement | None] = []
-    previous = b""
+    previous, repeated = b"", 0
     for series in range(len(rows)):
         own = times_of(series)
         if (key := own.utc.tobytes()) != previous:  # neighbours often have the very same times
-            _refuse_repeats(own, times, rows[series], describe, series)
-            previous, found = key, place(own, known) if known else infer(own, dated, sparse)
+            previous, repeats = key, np.flatnonzero(own.utc[1:] == own.utc[:-1]) + 1
+            if len(repeats) and (not any_spacing or _is_stacked(own)):
+                raise _duplicate(times[rows[series]], repeats, describe(series))
+            distinct = Times(*(np.delete(ticks, repeats) for ticks in own)) if len(repeats) else own
+            found = place(distinct, known, dated) if known else infer(distinct, dated, sparse)
+            found = _with_repeats(found, own, repeats) if found and len(repeats) else found
         placements.append(found)
+        repeated += len(repeats)
 
     counts = Counter(found.freq for found in placements if found and _is_sure(found))
     counts = counts or Counter(found.freq for found in placements if found)
     common = counts.most_common(1)[0][0] if counts else None if dated else Freq("ticks", 1)
     axis, steps, moved, uneven = TimeAxis(times.dtype, [], []), np.empty(len(times), np.int32), 0, 0
+    split = ""
     for series, found in enumerate(placements):
-        if not known and common and (found is None or found.freq != common) and (counts or len(times) == len(rows)):
+        open_to_it = common and (not known or common.unit == "hours")
+        if common and open_to_it and (found is None or found.freq != common) and (counts or len(times) == len(rows)):
             found = _prefer_common(found, place(times_of(series), common))
         if found is None:
             if not any_spacing or known:
@@ -124,6 +132,9 @@ def build_axis(
             uneven += len(found.steps) > 1
         if found.steps[-1] >= len(found.steps):
             _refuse_long_gaps(found.steps, times, rows[series], describe, series)
+            if not (sparse or split) and (at := _stray_end(found.steps)) is not None:
+                before, after = times[rows[series]][at : at + 2]
+                split = f"{describe(series)} has no rows from {show(before)} to {show(after)}"
         steps[rows[series]] = found.steps
         axis.calendars.append(found.calendar)
         axis.freqs.append(found.freq)
@@ -132,6 +143,10 @@ def build_axis(
         warnings.warn(
             f"{moved:,} times are a little off the regular spacing; each counts as its nearest step", stacklevel=2
         )
+    if split:
+        warnings.warn(f"{split}, a long gap for so few rows; check that no date is mistyped", stacklevel=2)
+    if repeated:
+        warnings.warn(f"{repeated:,} rows repeat a time; each counts as a step of its own", stacklevel=2)
     if uneven:
         warnings.warn(f"{uneven:,} series have no regular spacing; their rows count as consecutive steps", stacklevel=2)
     return axis, steps
@@ -171,6 +186,8 @@ def _prefer_common(own: Placement | None, common: Placement | None) -> Placement
     """A short or sparse series follows the table's usual frequency; one that clearly has its own keeps it."""
     if own is None or common is None:
         return own or common
+    if own.freq.unit == common.freq.unit == "hours" and len(own.steps) >= 2 * own.freq.step.season:
+        return own
     fits_as_well = common.moved <= own.moved and (not _is_sure(own) or common.steps[-1] <= own.steps[-1])
     return common if fits_as_well else own
 
@@ -178,19 +195,34 @@ def _prefer_common(own: Placement | None, common: Placement | None) -> Placement
 def _consecutive(times: Times) -> Placement:
     count = len(times.utc)
     step = max(1, int(times.utc[-1] - times.utc[0]) // max(1, count - 1))
-    return Placement(Freq("ticks", step), Even(int(times.utc[0]), step, local=False), np.arange(count))
+    return Placement(Freq("ticks", step), Listed(np.arange(count), times.utc, step), np.arange(count))
 
 
-def _refuse_repeats(own: Times, times: pd.Index, rows: slice, describe: Callable[[int], str], series: int) -> None:
-    repeats = own.utc[1:] == own.utc[:-1]
-    if repeats.any():
-        remedy = "set `id_column` to what tells the series apart"
-        if repeats.mean() < 0.05 and times.dtype.kind == "M":
-            remedy = "set `timezone` if the clocks went back, or set `time_column` to '' to take the rows in order"
-        raise ValueError(
-            f"{describe(series)} has duplicate rows for {show(times[rows][repeats.argmax()])}; keep one row for each "
-            f"time, combine them with `aggregate` and `freq`, or {remedy}"
-        )
+def _with_repeats(found: Placement, times: Times, repeats: np.ndarray) -> Placement:
+    """`found`, which is of the distinct times, with a step for each row. Later rows move on until a gap has room."""
+    order = np.arange(len(times.utc))
+    wanted = found.steps[order - np.searchsorted(repeats, order, side="right")]
+    steps = np.maximum.accumulate(wanted - order) + order
+    step = int(np.diff(found.calendar.ticks(np.arange(2)))[0])
+    return found._replace(calendar=Listed(steps, times.utc, step), steps=steps)
+
+
+def _is_stacked(times: Times) -> bool:
+    """Whether most times have the same number of rows, over one: those of several series that no id tells apart."""
+    shares = np.bincount(np.unique(times.utc, return_counts=True)[1])
+    return bool(shares[2:].max() * 2 >= shares.sum())
+
+
+def _duplicate(times: pd.Index, repeats: np.ndarray, name: str) -> ValueError:
+    remedy = "set `id_column` to what tells the series apart"
+    if times.dtype.kind == "m":
+        remedy = f"set `time_column` to both the date and the time of day, or {remedy}"
+    elif len(repeats) < 0.05 * len(times) and times.dtype.kind == "M":
+        remedy = "set `timezone` if the clocks went back, or set `time_column` to '' to take the rows in order"
+    return ValueError(
+        f"{name} has duplicate rows for {show(times[repeats[0]])}; keep one row for each time, combine them with "
+        f"`aggregate` and `freq`, or {remedy}"
+    )
 
 
 def _refuse_long_gaps(
@@ -207,6 +239,36 @@ def _refuse_long_gaps(
             f"the {len(steps):,} rows of {describe(series)} span {length:,} steps, too many to fill; the longest gap "
             f"is from {show(before)} to {show(after)}, so check those times and `freq`, or drop the rows before it"
         )
+
+
+def _stray_end(steps: np.ndarray) -> int | None:
+    """The row before a gap that dwarfs the rows on one side of it, as a wrong year or month makes."""
+    if steps[-1] - len(steps) < 24:
+        return None
+    gaps = np.diff(steps)
+    at = int(gaps.argmax())
+    return at if gaps[at] >= max(25, 10 * min(steps[at] + 1, steps[-1] - steps[at + 1] + 1)) else None
+
+
+def refuse_wrong_year(times: pd.Index, codes: np.ndarray, describe: Callable[[int], str]) -> None:
+    """Refuse rows that run in order but for one jump back of a year, as when January still gets last year's number."""
+    if times.dtype.kind != "M":
+        return
+    gaps = np.diff(to_ticks(times).local)
+    within = codes[1:] == codes[:-1]
+    back = np.flatnonzero(within & (gaps < 0))
+    if not 0 < len(back) <= max(1, len(gaps) // 100):
+        return
+    step = np.median(gaps[within])
+    for row in back.tolist() if 0 < step <= 31 * DAY else ():
+        before, after = times[row : row + 2]
+        if 0 < (after + pd.DateOffset(years=1) - before) / pd.Timedelta(1, "us") <= max(1.1 * step, 3 * DAY):
+            own = times[codes == codes[row]]
+            if np.diff(np.sort(to_ticks(own).local)).max() > max(3 * step, 7 * DAY):  # not just a year cut in two
+                raise ValueError(
+                    f"{describe(codes[row])} jumps back from {show(before)} to {show(after)} in row {row + 2}, which "
+                    "leaves a gap and looks like a mistyped year; correct it, or sort the rows if it is right"
+                )
 
 
 def _misfit(times: pd.Index, freq: Any, name: str) -> ValueError:

@@ -14,8 +14,9 @@ import pandas as pd
 from pandas.tseries import offsets
 from pandas.tseries.frequencies import to_offset
 
+from symtime_hf.data.time.hours import DAY, OpeningHours, find_hours
+
 SECOND = 1_000_000
-DAY = 86_400 * SECOND
 _WORKDAYS = "1111100"
 _MIN_ADJACENT = 0.25  # a step is believed when this share of rows follow the row before by exactly one step
 _ROUND_STEPS = SECOND * np.array([1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 300, 600, 900, 1200, 1800])
@@ -28,9 +29,9 @@ _ALIASES = {
 
 
 class Freq(NamedTuple):
-    """A spacing with no anchor: `step` ticks or months, the days of a week mask, or any other pandas offset."""
+    """A spacing with no anchor: `step` ticks or months, a week's open days or hours, or any other pandas offset."""
 
-    unit: Literal["ticks", "months", "weekdays", "offset"]
+    unit: Literal["ticks", "months", "weekdays", "hours", "offset"]
     step: Any
 
     @property
@@ -40,6 +41,8 @@ class Freq(NamedTuple):
             return 12 // self.step if 12 % self.step == 0 else 1
         if self.unit == "weekdays":
             return self.step.count("1")
+        if self.unit == "hours":
+            return self.step.season
         if self.unit == "ticks" and self.step < DAY:
             return DAY // self.step if DAY % self.step == 0 else 1
         return {DAY: 7, 7 * DAY: 52}.get(self.step, 1)
@@ -120,7 +123,25 @@ class Ruled:
         return pd.date_range(start, freq=self.offset, unit="us", **extent).to_numpy().view(np.int64)
 
 
-Calendar = Even | Weekdays | Monthly | Ruled
+@dataclass(frozen=True, eq=False)
+class Listed:
+    """The times of rows that follow no rule, in UTC. Others lie evenly between them, and `step` apart after them."""
+
+    steps: np.ndarray
+    times: np.ndarray
+    step: int
+    local = False
+
+    def locate(self, ticks: np.ndarray) -> np.ndarray:
+        beyond = (ticks - self.times[-1]).clip(0) // self.step
+        return np.interp(ticks - self.times[0], self.times - self.times[0], self.steps).astype(np.int64) + beyond
+
+    def ticks(self, steps: np.ndarray) -> np.ndarray:
+        within = np.interp(steps, self.steps, self.times - self.times[0]).round().astype(np.int64)
+        return self.times[0] + within + (steps - self.steps[-1]).clip(0) * self.step
+
+
+Calendar = Even | Weekdays | OpeningHours | Monthly | Ruled | Listed
 
 
 class Placement(NamedTuple):
@@ -167,9 +188,10 @@ def parse_freq(freq: str | offsets.BaseOffset) -> Freq:
     return Freq("offset", offset)
 
 
-def place(times: Times, freq: Freq) -> Placement | None:
-    """The series at a known frequency, or None if its times do not fit."""
-    return _place_exactly(times, freq) or _place_roughly(times, freq)
+def place(times: Times, freq: Freq, dated: bool = False) -> Placement | None:
+    """The series at a known frequency, or None if its times do not fit. If `dated`, it may have opening hours."""
+    found = _place_exactly(times, freq) or _place_roughly(times, freq)
+    return _within_hours(times, found) if dated else found
 
 
 def infer(times: Times, dated: bool, sparse: bool = False) -> Placement | None:
@@ -181,13 +203,23 @@ def infer(times: Times, dated: bool, sparse: bool = False) -> Placement | None:
         return None
     for attempt, guesses in ((_place_exactly, _exact_guesses), (_place_roughly, _rough_guesses)):
         for freq in guesses(times, dated):
-            found = attempt(times, freq)
+            found = _within_hours(times, attempt(times, freq)) if dated else attempt(times, freq)
             if found and found.adjacent >= _MIN_ADJACENT:
                 return found
     for freq in _exact_guesses(times, dated) if sparse else ():
         if (not dated or freq.unit != "ticks" or freq.step >= DAY // 24) and (found := _place_exactly(times, freq)):
             return found
     return None
+
+
+def _within_hours(times: Times, found: Placement | None) -> Placement | None:
+    """The series without the hours that it never has, if there are any."""
+    if found is None or not isinstance(found.calendar, Even) or len(found.steps) > 0.98 * found.steps[-1]:
+        return found
+    on_clock = times.local - (times.local if found.calendar.local else times.utc) + found.calendar.ticks(found.steps)
+    week = find_hours(on_clock, found.calendar.step)
+    fitted = week and _place_exactly(Times(on_clock, on_clock), Freq("hours", week))
+    return fitted._replace(moved=found.moved) if fitted else found
 
 
 def _exact_guesses(times: Times, dated: bool) -> Iterator[Freq]:
@@ -237,6 +269,8 @@ def _calendars(times: Times, freq: Freq) -> Iterator[Calendar]:
         yield from both[:1] if times.utc is times.local else both if freq.step % DAY == 0 else both[::-1]
     elif freq.unit == "weekdays":
         yield Weekdays(first, freq.step)
+    elif freq.unit == "hours":
+        yield OpeningHours(int(freq.step.number(times.local[0])), freq.step)
     elif freq.unit == "offset":
         yield Ruled(first, freq.step)
     else:
