@@ -1,5 +1,6 @@
-"""Classes from a fine-tuned model's own head."""
+"""Classes from a model's fitted or fine-tuned head."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,19 @@ from symtime_hf.data.collators import WindowCollator
 from symtime_hf.data.columns import listing
 from symtime_hf.data.panel import Panel
 from symtime_hf.inference.distributed import Runner
-
-_BATCH_VALUES = 2**18
+from symtime_hf.models.layers.class_fitting import batches_by_length
 
 
 @torch.inference_mode()
+def class_probabilities(model: Any, series: Sequence[np.ndarray]) -> np.ndarray:
+    """(series, classes) for `series` of (time, channels)."""
+    result = np.empty((len(series), model.config.num_labels))
+    for chosen in batches_by_length(np.array([len(x) for x in series]), series[0].shape[1]):
+        past = WindowCollator()([{"past_values": series[i]} for i in chosen])["past_values"]
+        result[chosen] = model(past.to(model.device)).logits.cpu().double().softmax(-1).numpy()
+    return result
+
+
 def classify_with_head(model: Any, runner: Runner, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
     """The classes, and each series' probability of each."""
     config = model.config
@@ -27,9 +36,7 @@ def classify_with_head(model: Any, runner: Runner, panel: Panel) -> tuple[np.nda
         order = [names.index(name) for name in config.channel_names]
 
     def probabilities(batch: list[np.ndarray]) -> list[np.ndarray]:
-        past = WindowCollator()([{"past_values": values[:, order]} for values in batch])["past_values"]
-        parts = past.to(model.device).split(max(1, _BATCH_VALUES // past[0].numel()))
-        return list(torch.cat([model(part).logits for part in parts]).softmax(-1).cpu().numpy())
+        return list(class_probabilities(model, [values[:, order] for values in batch]))
 
     texts = [config.id2label[number] for number in range(config.num_labels)]
     classes = config.label_values if list(map(str, config.label_values or ())) == texts else texts

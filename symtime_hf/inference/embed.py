@@ -1,7 +1,6 @@
 """One vector for each series."""
 
 from collections.abc import Callable, Sequence
-from typing import cast
 
 import numpy as np
 import torch
@@ -9,14 +8,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from symtime_hf.inference.batching import map_batches
-from symtime_hf.models.backbone import SymTimeModel
 from symtime_hf.models.base import SymTimePreTrainedModel
-from symtime_hf.models.features.history import History
-from symtime_hf.models.features.scaling import Rows, masked_mean, resample, squash
+from symtime_hf.models.features.outline import outline
+from symtime_hf.models.features.scaling import Rows, masked_mean, squash
 
 OUTLINE_LENGTH = 256
-OUTLINE_DEPTH = 2  # layers; on training sets, deeper ones classified no better
-OUTLINE_PARTS = 4
 
 
 def embed_series(model: SymTimePreTrainedModel, series: Sequence[np.ndarray]) -> np.ndarray:
@@ -43,16 +39,7 @@ def map_channels(
 
 def embed_rows(model: SymTimePreTrainedModel, values: Tensor) -> Tensor:
     """(rows, time), padded on the left with NaN, to (rows, features): the outline, the texture and the size."""
-    return torch.cat([outline(model, values, OUTLINE_LENGTH), texture(model, values), size(values)], -1)
-
-
-def outline(model: SymTimePreTrainedModel, values: Tensor, length: int) -> Tensor:
-    """The course of a whole series, resampled to `length`: its states' mean in each quarter, and their peak."""
-    history = History(resample(values, length), model.config.patch_length)
-    backbone = cast(SymTimeModel, model.base_model)
-    states = backbone.encoder([backbone.history_tokens(history)], depth=OUTLINE_DEPTH)
-    hidden = states[0].last_hidden_state.float()
-    return torch.cat([hidden.unflatten(1, (OUTLINE_PARTS, -1)).mean(2).flatten(1), hidden.amax(1)], -1)
+    return torch.cat([outline(model.base_model, values, OUTLINE_LENGTH)[0], texture(model, values), size(values)], -1)
 
 
 def texture(model: SymTimePreTrainedModel, values: Tensor) -> Tensor:

@@ -1,0 +1,85 @@
+"""The classification head that is fitted in closed form: a linear layer on several kinds of features."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from symtime_hf.models.features.convolutions import RandomKernels
+from symtime_hf.models.features.framing import Framing
+from symtime_hf.models.features.intervals import interval_quantiles, num_interval_quantiles, spectrum
+from symtime_hf.models.features.outline import OUTLINE_PARTS
+
+Encode = Callable[[Tensor], Tensor]  # (rows, time) to the encoder's outline of each row
+
+DILATIONS, CHANGE_DILATIONS = 12, 6
+MOST_CHANNELS, MOST_ENCODED = 12, 3  # of more channels, the quantiles and the encoder read this many components
+FURTHEST = 8  # in standard deviations: one feature far outside its training range must not outvote the rest
+
+
+class FittedHead(nn.Module):
+    """It stays in float32 whatever the encoder's type. `length` and `stride` are those of `Framing`."""
+
+    components: Tensor
+    mean: Tensor
+    spread: Tensor
+    gain: Tensor
+
+    def __init__(self, channels: int, hidden_size: int, classes: int, length: int, stride: int | None) -> None:
+        super().__init__()
+        self.framing = Framing(channels, length, stride)
+        self.kernels = RandomKernels(channels, length, DILATIONS)
+        self.change_kernels = RandomKernels(channels, length - 1, CHANGE_DILATIONS)
+        kept = min(channels, MOST_CHANNELS)
+        self.widths = {
+            "shapes": self.kernels.widths[0],
+            "timing": self.kernels.widths[1],
+            "changes": self.change_kernels.widths[0],
+            "intervals": kept * (num_interval_quantiles(length) + num_interval_quantiles(length - 1)),
+            "spectrum": kept * num_interval_quantiles(length // 2 + 1),
+            "encoder": min(channels, MOST_ENCODED) * (OUTLINE_PARTS + 1) * hidden_size,
+            "statistics": self.framing.num_statistics,
+        }
+        width = sum(self.widths.values())
+        self.register_buffer("components", torch.zeros(kept, channels))
+        for name in ("mean", "spread", "gain"):
+            self.register_buffer(name, torch.ones(width))
+        self.linear = nn.Linear(width, classes)
+
+    def forward(self, series: Tensor, encode: Encode) -> Tensor:
+        """Logits of `series` (batch, channels, time), padded on the left with NaN."""
+        features = self.standardise(self.features(series, encode)) * self.gain
+        with torch.autocast(features.device.type, enabled=False):
+            return self.linear(features.to(self.linear.weight.dtype)).float()
+
+    def features(self, series: Tensor, encode: Encode) -> Tensor:
+        """(batch, features): the blocks of `widths`, each the mean over a series' windows."""
+        with torch.autocast(self.mean.device.type, enabled=False):
+            windows, shares, statistics = self.framing(series)
+            # An exported graph has no shapes that depend on the data, so it also reads the windows with no share.
+            used = slice(None) if torch.compiler.is_exporting() else shares.flatten() > 0
+            windows = windows.flatten(0, 1)[used]
+            mixed = self.components.float() @ windows
+            few = windows if windows.shape[1] <= MOST_CHANNELS else mixed
+            blocks = [*self.kernels(windows), self.change_kernels(_changes(windows))[0]]
+            blocks += [interval_quantiles(view) for view in (few, _changes(few), spectrum(few))]
+        read = windows if windows.shape[1] <= MOST_ENCODED else mixed[:, :MOST_ENCODED]
+        blocks.append(encode(read.flatten(0, 1)).unflatten(0, (-1, read.shape[1])).flatten(1))
+        each = torch.cat(blocks, 1) * shares.flatten()[used, None]
+        owners = torch.arange(shares.shape[0], device=shares.device)[:, None].expand_as(shares).flatten()[used]
+        pooled = each.new_zeros(shares.shape[0], each.shape[1]).scatter_add(0, owners[:, None].expand_as(each), each)
+        return torch.cat([pooled, statistics], 1)
+
+    def standardise(self, features: Tensor) -> Tensor:
+        return ((features - self.mean) / self.spread).clamp(-FURTHEST, FURTHEST)
+
+    def fit_windows(self, windows: Tensor, generator: torch.Generator) -> None:
+        """Set the kernels and the channels' principal components from `windows` (n, channels, length)."""
+        self.kernels.fit(windows, generator)
+        self.change_kernels.fit(_changes(windows), generator)
+        steps = windows.transpose(0, 1).flatten(1).cpu()
+        self.components.copy_(torch.linalg.eigh(steps @ steps.T).eigenvectors.flip(1).T[: len(self.components)])
+
+
+def _changes(windows: Tensor) -> Tensor:
+    return windows[..., 1:] - windows[..., :-1]
