@@ -11,7 +11,7 @@ from statistics import median
 import torch
 from torch import nn
 
-from symtime_hf.models.precision import fast_dtype
+from symtime_hf.models.devices import fast_dtype
 from symtime_hf.training.pretraining.assembly import build
 from symtime_hf.training.pretraining.batches import Batches, count_patches
 from symtime_hf.training.pretraining.optimizers import make_optimizers

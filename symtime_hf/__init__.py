@@ -21,7 +21,8 @@ _MODULES = {
     "evaluation": ["load_metric"],
     "inference.pipeline": ["SymTimePipeline"],
     "inference.classifier": ["SymTimeClassifier"],
-    "inference.results": ["Forecast"],
+    "inference.results": ["Forecast", "Imputation"],
+    "inference.detect": ["Detection"],
     "data.files": ["read_cases", "read_table"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

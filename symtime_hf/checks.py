@@ -4,6 +4,8 @@ from collections.abc import Collection
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 LARGEST = 2**63 - 1
 
 
@@ -22,3 +24,14 @@ def choice(what: str, name: str, known: Collection[str]) -> str:
     if name not in known:
         raise ValueError(f"unknown {what} {name!r}: choose from {', '.join(known)}")
     return name
+
+
+def quantile_levels(quantiles: Any) -> tuple[float, ...]:
+    """One level or several, after checking that the model can give them."""
+    try:
+        levels = tuple(round(float(level), 7) for level in np.atleast_1d(quantiles))
+    except (TypeError, ValueError):
+        levels = ()
+    if not levels or len(set(levels)) < len(levels) or not all(0.01 <= level <= 0.99 for level in levels):
+        raise ValueError(f"`quantiles` must be distinct levels from 0.01 to 0.99, not {quantiles!r}")
+    return levels

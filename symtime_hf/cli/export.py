@@ -8,6 +8,7 @@ from symtime_hf.cli import options
 EXAMPLES = """examples:
   symtime export forecast --horizon 24 --output forecast.onnx
   symtime export forecast --model demand-model --length 512 --output demand.onnx
+  symtime export impute --length 256 --channels 3 --output impute.onnx
   symtime export embed --length 256 --output embed.onnx
 
 The graph takes past_values, (batch, length) float64, with NaN for missing values and for padding on the left."""
@@ -23,11 +24,18 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     )
     parser.set_defaults(run=run)
     add = parser.add_argument
-    add("task", nargs="?", default="forecast", choices=("forecast", "embed"), help="(default: forecast)")
+    add(
+        "task",
+        nargs="?",
+        default="forecast",
+        choices=("forecast", "impute", "classify", "embed"),
+        help="(default: forecast)",
+    )
     add("--output", "-o", type=Path, required=True, metavar="FILE", help="the .onnx file to write")
     add("--model", default="symtime-base", metavar="NAME", help="symtime-base (default), a folder or a Hub id")
     add("--horizon", type=int, metavar="N", help="steps to forecast (default: a fine-tuned model's)")
-    add("--length", type=int, metavar="N", help="steps in each input (default: the model's context)")
+    add("--length", type=int, metavar="N", help="steps in each input (default: the model's history)")
+    add("--channels", type=int, metavar="N", help="give the input an axis of this many channels")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -37,5 +45,6 @@ def run(args: argparse.Namespace) -> None:
     from symtime_hf.hub.loading import load_model
     from symtime_hf.inference.export import export_onnx
 
-    gap = export_onnx(load_model(args.model, "cpu", "float32"), args.output, args.task, args.horizon, args.length)
+    model = load_model(args.model, "cpu", "float32")
+    gap = export_onnx(model, args.output, args.task, args.horizon, args.length, args.channels)
     options.note(f"wrote {args.output}; on test series it differs from torch by {gap:.1g} of their spread at most")

@@ -12,6 +12,9 @@ EXAMPLES = """
 def register(subparsers: argparse._SubParsersAction) -> None:
     parser = options.add_verb(subparsers, "impute", "fill the gaps in a file", EXAMPLES, run)
     parser.add_argument(
+        "--quantiles", type=float, nargs="+", metavar="Q", help="add a column for each of these levels, such as 0.1 0.9"
+    )
+    parser.add_argument(
         "--add-rows",
         action=argparse.BooleanOptionalAction,
         default=True,
@@ -22,5 +25,5 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 def run(args: argparse.Namespace) -> None:
     options.check_outputs(args)
     panel = options.read_panel(args)
-    table = options.load_pipeline(args).impute(panel, add_rows=args.add_rows, plot=args.plot)
+    table = options.load_pipeline(args).impute(panel, quantiles=args.quantiles, add_rows=args.add_rows, plot=args.plot)
     options.deliver(args, table)

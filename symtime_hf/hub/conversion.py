@@ -12,6 +12,7 @@ from transformers.utils import logging
 
 def convert(model: Any, model_class: Any = None, dtype: torch.dtype = torch.float32, **settings: Any) -> Any:
     """A copy, exactly as saving the model and loading it with these settings would give it."""
+    model.record_training()
     config = type(model.config).from_dict(json.loads(model.config.to_json_string()), **settings)
     weights = {name: value.to(dtype=dtype, copy=True) for name, value in model.state_dict().items()}
     with quietly():

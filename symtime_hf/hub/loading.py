@@ -8,9 +8,10 @@ import torch
 from transformers import PreTrainedConfig
 
 from symtime_hf import models
+from symtime_hf.hub.migrations import pipeline_settings
 from symtime_hf.models.base import SymTimePreTrainedModel
 from symtime_hf.models.configuration import BUNDLED, locate
-from symtime_hf.models.precision import fast_dtype
+from symtime_hf.models.devices import fast_dtype
 
 
 def load_model(
@@ -45,7 +46,7 @@ def load_model(
         raise ValueError(f"{path} holds a {saved_as}, which this version of symtime_hf does not have.")
     device = _usable(device)
     model, report = model_class.from_pretrained(
-        path, dtype=dtype or fast_dtype(device), output_loading_info=True, **hub_kwargs
+        path, dtype=dtype or fast_dtype(device), output_loading_info=True, **pipeline_settings(settings) | hub_kwargs
     )
     if report["missing_keys"]:
         raise ValueError(f"{path} is incomplete: it lacks {min(report['missing_keys'])}.")

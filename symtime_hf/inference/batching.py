@@ -3,74 +3,87 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 
-from symtime_hf.inference.distributed import progress_bar
+from symtime_hf.models.chunks import rows_at_once
+from symtime_hf.progress import progress_bar
 
-# Steps in a batch. On a CPU, smaller batches leave the workers waiting for each other.
-_CPU_STEPS, _GPU_STEPS = 2**15, 2**20
-_CPU_ROWS = 128  # so that the pipeline's 256 short series make batches for two workers
+Result = TypeVar("Result")
+
 _MOST_WORKERS = 4  # they take turns at Python between operations
 
 
-def rows_at_once(device: torch.device, steps: int) -> int:
-    """How many series of this many steps make a batch."""
-    return max(1, min(_CPU_ROWS, _CPU_STEPS // steps) if device.type == "cpu" else _GPU_STEPS // steps)
-
-
-def map_batches(
-    work: Callable[[torch.Tensor], torch.Tensor],
-    series: Sequence[np.ndarray],
-    device: torch.device,
-    batch_size: int = 256,
-    extra_steps: int = 0,
-) -> Iterator[tuple[np.ndarray, torch.Tensor]]:
-    """Yield the indices of some one-channel series, and `work` of them as (rows, time), padded on the left with NaN.
-
-    `extra_steps` is the work that each series costs besides its length.
-    """
-    # Having freed a block this large, glibc reuses smaller ones and stops asking the kernel for each; see mallopt(3).
-    np.empty(31 * 2**20, np.uint8)
-    lengths, groups = np.array([len(x) for x in series]), []
-    order = np.argsort(-lengths, kind="stable")
+def by_length(sizes: Sequence[int] | np.ndarray, device: torch.device, batch_size: int = 256) -> list[np.ndarray]:
+    """The indices of each batch. `sizes` is the work that each item costs, in steps."""
+    sizes = np.asarray(sizes)
+    order, batches = np.argsort(-sizes, kind="stable"), []
     while len(order):
-        longest = lengths[order[0]]
-        chosen = order[: min(batch_size, rows_at_once(device, longest + extra_steps))]
-        groups.append(chosen[lengths[chosen] >= 0.75 * longest - 16])
-        order = order[len(groups[-1]) :]
+        largest = int(sizes[order[0]])
+        chosen = order[: min(batch_size, rows_at_once(device, largest))]
+        batches.append(chosen[sizes[chosen] >= 0.75 * largest - 16])
+        order = order[len(batches[-1]) :]
+    return batches
 
-    @torch.inference_mode()
-    def run(chosen: np.ndarray) -> torch.Tensor:
-        padded = np.full((len(chosen), lengths[chosen[0]]), np.nan)
-        for row, index in zip(padded, chosen, strict=True):
-            row[len(row) - lengths[index] :] = series[index]
-        return work(torch.from_numpy(padded).to(device))
 
-    with progress_bar(len(series), "windows") as bar:
-        workers = min(torch.get_num_threads(), len(groups), _MOST_WORKERS) if device.type == "cpu" else 1
-        results = _side_by_side(run, groups, workers) if workers > 1 else map(run, groups)
-        for chosen, result in zip(groups, results, strict=True):
-            yield chosen, result
-            bar.update(len(chosen))
+def stack_padded(series: Sequence[np.ndarray], device: torch.device) -> torch.Tensor:
+    """Arrays (time, ...) as one tensor (batch, time, ...), padded on the left with NaN."""
+    padded = np.full((len(series), max(map(len, series)), *series[0].shape[1:]), np.nan)
+    for row, values in zip(padded, series, strict=True):
+        row[len(row) - len(values) :] = values
+    return torch.from_numpy(padded).to(device)
+
+
+def run_batches(
+    work: Callable[[np.ndarray], Result], batches: list[np.ndarray], device: torch.device, unit: str
+) -> Iterator[Result]:
+    """`map`, with no gradients and with a progress bar. On a CPU, several batches run side by side."""
+    work, threads = torch.inference_mode()(work), torch.get_num_threads()
+    workers = min(threads, len(batches), _MOST_WORKERS) if device.type == "cpu" else 1
+    results = _side_by_side(work, batches, workers, threads // workers) if workers > 1 else map(work, batches)
+    with progress_bar(sum(map(len, batches)), unit) as bar:
+        for batch, result in zip(batches, results, strict=True):
+            yield result
+            bar.update(len(batch))
 
 
 def _side_by_side(
-    run: Callable[[np.ndarray], torch.Tensor], groups: list[np.ndarray], workers: int
-) -> Iterator[torch.Tensor]:
-    """`map`, with torch's threads dealt out among several batches, whose operations are too small to share."""
-    threads = torch.get_num_threads()
-    pending: deque[Future[torch.Tensor]] = deque()
-    try:
-        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,)) as pool:
-            for group in groups:
-                pending.append(pool.submit(run, group))
-                if len(pending) > 2 * workers:
-                    yield pending.popleft().result()
-            yield from (future.result() for future in pending)
-    finally:
-        torch.set_num_threads(threads)  # the workers' number would be that of every later thread
+    work: Callable[[np.ndarray], Result], batches: list[np.ndarray], workers: int, threads: int
+) -> Iterator[Result]:
+    """One batch's operations are too small to share among all the cores, so each worker gets `threads` of them."""
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(workers, initializer=_limit_this_thread, initargs=(_openmp(), threads)) as pool:
+        for batch in batches:
+            pending.append(pool.submit(work, batch))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def _limit_this_thread(openmp: ThreadpoolController, threads: int) -> None:
+    """OpenMP's limit belongs to the calling thread, where `torch.set_num_threads` would reach the whole process."""
+    torch.get_num_threads()  # torch sets a new thread's limit at its first use, so let that pass
+    openmp.limit(limits=threads)
+
+
+def map_batches(
+    work: Callable[[torch.Tensor], torch.Tensor], series: Sequence[np.ndarray], device: torch.device
+) -> Iterator[tuple[np.ndarray, torch.Tensor]]:
+    """Yield the indices of some series, and `work` of them as one padded tensor."""
+    batches = by_length([values.size for values in series], device)
+    results = run_batches(
+        lambda batch: work(stack_padded([series[i] for i in batch], device)), batches, device, "windows"
+    )
+    return zip(batches, results, strict=True)
 
 
 def sweep(

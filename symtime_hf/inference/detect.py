@@ -10,10 +10,8 @@ from symtime_hf.inference.batching import sweep
 from symtime_hf.inference.fusion import SURPRISE_SPANS, WINDOWS, fuse
 from symtime_hf.inference.novelty import ReferenceWindows, without_drift
 from symtime_hf.inference.relations import fit_relations
-from symtime_hf.models.backbone import SymTimeModel
-from symtime_hf.models.base import SymTimePreTrainedModel
 from symtime_hf.models.layers.heads import MEDIAN
-from symtime_hf.models.tasks.anomaly_detection import HIGH, LOW, OUTLIER
+from symtime_hf.models.tasks.anomaly_detection import HIGH, LOW, OUTLIER, SymTimeForAnomalyDetection
 
 WARM_UP = 384  # steps of history that a window gives to the first step that it scores
 
@@ -35,9 +33,11 @@ class Detection:
 
 
 @torch.inference_mode()
-def detect_series(model: SymTimePreTrainedModel, values: np.ndarray, reference: np.ndarray | None = None) -> Detection:
+def detect_series(
+    model: SymTimeForAnomalyDetection, values: np.ndarray, reference: np.ndarray | None = None
+) -> Detection:
     """Score `values` (time, channels) against `reference`, or against the rest of itself."""
-    backbone = model.predictor("forecast")
+    model.require_trained()
     normal = values if reference is None else reference
     if normal.shape[1] != values.shape[1]:
         raise ValueError(f"The reference has {normal.shape[1]} channels and the series {values.shape[1]}.")
@@ -51,9 +51,9 @@ def detect_series(model: SymTimePreTrainedModel, values: np.ndarray, reference: 
     widths = [max(1, min(width, len(normal) // 4, len(values))) for width in WINDOWS]
     windows = [[ReferenceWindows(channel, width, trusted) for width in widths] for channel in normal.T]
     misses, usual_misses = fit_relations(normal)
-    evidence = usual = np.dstack([_evidence(backbone, normal, windows, own=True), usual_misses])
+    evidence = usual = np.dstack([_evidence(model, normal, windows, own=True), usual_misses])
     if trusted:
-        evidence = np.dstack([_evidence(backbone, values, windows, own=False), misses(values)])
+        evidence = np.dstack([_evidence(model, values, windows, own=False), misses(values)])
         drifting = np.s_[:, [each[0].wanders for each in windows], len(SURPRISE_SPANS) :]
         evidence[drifting] = without_drift(evidence[drifting], usual[drifting])
     scores, threshold = fuse(evidence, ~np.isnan(values), usual, ~np.isnan(normal), trusted)
@@ -66,10 +66,10 @@ def _spread(centred: np.ndarray) -> np.ndarray:
 
 
 def _evidence(
-    backbone: SymTimeModel, values: np.ndarray, windows: list[list[ReferenceWindows]], own: bool
+    model: SymTimeForAnomalyDetection, values: np.ndarray, windows: list[list[ReferenceWindows]], own: bool
 ) -> np.ndarray:
     """(time, channels, kinds): surprise over several spans, then the distances from the reference's windows."""
-    surprise = _surprise(backbone, values)
+    surprise = _surprise(model, values)
     spans = [np.sqrt(uniform_filter1d(surprise**2, span, axis=0).clip(0)) for span in SURPRISE_SPANS]
     distances = [
         np.hstack([known.distances(x, own) for known in each]) for each, x in zip(windows, values.T, strict=True)
@@ -77,11 +77,11 @@ def _evidence(
     return np.concatenate([np.stack(spans, -1), np.stack(distances, 1)], -1)
 
 
-def _surprise(backbone: SymTimeModel, values: np.ndarray) -> np.ndarray:
+def _surprise(model: SymTimeForAnomalyDetection, values: np.ndarray) -> np.ndarray:
     """How far each step lies from its forecast, in units of the forecast's reach on that side."""
 
     def misses(windows: torch.Tensor, shown: torch.Tensor) -> torch.Tensor:
-        quantiles = backbone.forecast_each_patch(shown)
+        quantiles = model.forecast_each_patch(shown)
         miss = windows - quantiles[..., MEDIAN]
         reach = (torch.where(miss > 0, quantiles[..., HIGH], quantiles[..., LOW]) - quantiles[..., MEDIAN]).abs()
         return miss.abs() / (reach + 0.05)
@@ -95,9 +95,9 @@ def _surprise(backbone: SymTimeModel, values: np.ndarray) -> np.ndarray:
         return result[..., None]
 
     def run(x: np.ndarray) -> np.ndarray:
-        size = backbone.config.context_length
+        size = model.config.context_length
         moving = np.broadcast_to(np.nanmax(x, 0, initial=-np.inf) > np.nanmin(x, 0, initial=np.inf), x.shape)
-        return sweep(predict, x, backbone.device, size, (min(WARM_UP, size // 4), 0), moving, outputs=1)[..., 0]
+        return sweep(predict, x, model.device, size, (min(WARM_UP, size // 4), 0), moving, outputs=1)[..., 0]
 
     surprise = run(values)
     # The first steps have no past to be forecast from, so they are forecast backwards.

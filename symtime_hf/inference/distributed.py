@@ -2,25 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from tqdm import tqdm
-
 from symtime_hf.checks import whole_number
+from symtime_hf.progress import showing_progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_SHOWN = ContextVar("shown", default=False)
-
-
-def progress_bar(total: int, unit: str) -> tqdm:
-    """A bar that appears once work has run for two seconds, if a `Runner` is showing progress."""
-    return tqdm(total=total, unit=f" {unit}", delay=2, leave=False, disable=not _SHOWN.get())
 
 
 def is_launched() -> bool:
@@ -29,6 +20,7 @@ def is_launched() -> bool:
 
 
 def is_main_process() -> bool:
+    """From the launcher's variables: asking `PartialState` would wait for processes that may never ask."""
     return not is_launched() or int(os.environ.get("RANK", 0)) == 0
 
 
@@ -57,38 +49,40 @@ class Runner:
 
         return PartialState(cpu=not torch.cuda.is_available())
 
-    @contextmanager
-    def showing_progress(self) -> Iterator[None]:
-        """Also reaches the bars inside one long piece of work, such as the windows of a single series."""
-        token = _SHOWN.set(is_main_process() and (sys.stderr.isatty() if self.progress is None else self.progress))
-        try:
-            yield
-        finally:
-            _SHOWN.reset(token)
+    def showing_progress(self) -> AbstractContextManager[None]:
+        return showing_progress(is_main_process() and (sys.stderr.isatty() if self.progress is None else self.progress))
 
     def map(
-        self, work: Callable[[list[Item]], Sequence[Result]], items: Sequence[Item], sizes: Sequence[int]
+        self,
+        work: Callable[[list[Item]], Sequence[Result]],
+        items: Sequence[Item],
+        sizes: Sequence[int],
+        device: Any = "cpu",
     ) -> list[Result]:
-        """One result for each item, from calls of `work` on batches of items of similar size.
+        """One result for each item, from calls of `work` on batches of items that cost about as many steps.
 
         The batches do not depend on the number of processes, so neither does the rounding in the results.
         """
-        order = sorted(range(len(items)), key=sizes.__getitem__)
-        batches = [order[start : start + self.batch_size] for start in range(0, len(order), self.batch_size)]
+        import torch
+
+        from symtime_hf.inference.batching import by_length, run_batches
+
+        device = torch.device(device)
+        batches = by_length(sizes, device, self.batch_size)
         if self.distributed:
             state = self.processes()
             batches = batches[state.process_index :: state.num_processes]
         done: list[tuple[int, Result]] = []
-        with self.showing_progress(), progress_bar(sum(map(len, batches)), "series") as bar:
-            for batch in batches:
-                done += zip(batch, work([items[index] for index in batch]), strict=True)
-                bar.update(len(batch))
+        with self.showing_progress():
+            results = run_batches(lambda batch: work([items[index] for index in batch]), batches, device, "series")
+            for batch, result in zip(batches, results, strict=True):
+                done += zip(batch.tolist(), result, strict=True)
         if self.distributed:
             from accelerate.utils import gather_object
 
             done = gather_object(done)
         return [result for _, result in sorted(done, key=lambda pair: pair[0])]
 
-    def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def each(self, work: Callable[[Item], Result], items: Sequence[Item], device: Any = "cpu") -> list[Result]:
         """`map` for work that takes one item at a time."""
-        return Runner(1, self.progress, self.distributed).map(lambda batch: [work(batch[0])], items, range(len(items)))
+        return replace(self, batch_size=1).map(lambda batch: [work(batch[0])], items, [1] * len(items), device)

@@ -1,4 +1,4 @@
-"""ONNX graphs for forecasts and embeddings. A graph holds everything, scaling and the search for seasons included."""
+"""ONNX graphs of the task classes. A graph holds everything, scaling and the search for seasons included."""
 
 import logging
 import os
@@ -12,25 +12,32 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from symtime_hf.checks import whole_number
+from symtime_hf.checks import choice, whole_number
 from symtime_hf.hub.conversion import convert
 from symtime_hf.inference.embed import embed_rows
-from symtime_hf.inference.forecast import MAX_HORIZON
+from symtime_hf.inference.forecast import Request
+from symtime_hf.models import SymTimeForClassification, SymTimeForForecasting, SymTimeForImputation
 from symtime_hf.models.configuration import QUANTILE_LEVELS
-from symtime_hf.models.layers.quantiles import mean_of
+from symtime_hf.models.features.scaling import flatten_channels
+from symtime_hf.models.tasks.base import SymTimeTaskModel
 from symtime_hf.storage import atomic
 
-MAX_LENGTH = 16_384
+MAX_LENGTH, MAX_CHANNELS = 32_768, 1_024
 TOLERANCE = 1e-2  # of an output's spread; rounding gives far less, and a mistranslated operation far more
+
+Outputs = Callable[[Tensor], tuple[Tensor, ...]]
 
 
 class _Graph(nn.Module):
-    def __init__(self, model: nn.Module, function: Callable[[Tensor], tuple[Tensor, ...]]) -> None:
+    """`function` of (batch, time, channels). If `flat`, the graph has one channel a row, and no axis for it."""
+
+    def __init__(self, model: nn.Module, function: Outputs, flat: bool, channel_axis: bool) -> None:
         super().__init__()
-        self.model, self.function = model, function
+        self.model, self.function, self.flat, self.channel_axis = model, function, flat, channel_axis
 
     def forward(self, past_values: Tensor) -> tuple[Tensor, ...]:
-        return self.function(past_values)
+        outputs = self.function(past_values[..., None] if self.flat else past_values)
+        return tuple(x[:, :, 0] if self.flat and self.channel_axis else x for x in outputs)
 
 
 def export_onnx(
@@ -39,6 +46,7 @@ def export_onnx(
     task: str = "forecast",
     horizon: int | None = None,
     length: int | None = None,
+    channels: int | None = None,
 ) -> float:
     """Write a graph from `past_values`, (batch, length) float64 with NaN where missing, for any batch size.
 
@@ -46,18 +54,27 @@ def export_onnx(
     share of the output's spread.
 
     Args:
-        task: "forecast" gives `quantile_outputs` (batch, horizon, levels) and `mean_outputs`; "embed", `features`.
+        task: "forecast" gives `quantile_outputs` (batch, horizon, levels) and `mean_outputs`; "impute",
+            `imputed_values` and `quantile_outputs`; "classify", `logits`; "embed", `features`.
         horizon: steps to forecast; a fine-tuned model's own if left out.
-        length: steps in each input; the model's context if left out.
+        length: steps in each input; the model's history if left out.
+        channels: gives the input and the outputs an axis of that many. A model that reads its channels together,
+            as a classifier does, has it unasked.
     """
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise OSError("exporting needs more packages; run: pip install onnx onnxscript onnxruntime")
     import onnxruntime
 
-    length = model.config.context_length if length is None else length
+    length = model.config.reach if length is None else length
     whole_number("length", length, high=MAX_LENGTH)
-    graph, names = _graph(convert(model).cpu().requires_grad_(False), task, horizon)
-    series = _test_series(length)
+    if horizon is not None and choice("task", task, TASKS) != "forecast":
+        raise ValueError("`horizon` is for forecasting; leave it out")
+    model = convert(model).cpu().requires_grad_(False)
+    if channels is None and _reads_channels_together(model, task):
+        channels = model.config.num_input_channels
+    names, function = TASKS[choice("task", task, TASKS)](model, horizon)
+    graph = _Graph(model, function, flat=channels is None, channel_axis=task in ("forecast", "impute")).eval()
+    series = _test_series(length, None if channels is None else whole_number("channels", channels, high=MAX_CHANNELS))
     expected = graph(series)
 
     logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)  # it misses torchvision
@@ -67,7 +84,7 @@ def export_onnx(
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
-    if task == "forecast":
+    if "quantile_outputs" in names:
         program.model.metadata_props["quantile_levels"] = " ".join(map(str, QUANTILE_LEVELS))
 
     with atomic(Path(path)) as scratch:
@@ -80,29 +97,52 @@ def export_onnx(
     return float(gap)
 
 
-def _graph(model: Any, task: str, horizon: int | None) -> tuple[nn.Module, list[str]]:
-    if task == "embed":
-        if horizon is not None:
-            raise ValueError("`horizon` is for forecasting; leave it out")
-        return _Graph(model, lambda rows: (embed_rows(model, rows),)).eval(), ["features"]
-    if task != "forecast":
-        raise ValueError(f"cannot export {task!r}; choose forecast or embed")
-    horizon = model.config.prediction_length if horizon is None else horizon
-    if horizon is None:
-        raise ValueError("set `horizon`, the number of steps to forecast")
-    whole_number("horizon", horizon, high=MAX_HORIZON)
-    predictor = model.predictor("forecast")
-
-    def forecast(rows: Tensor) -> tuple[Tensor, ...]:
-        quantiles = predictor.forecast(rows, horizon)[0]
-        return quantiles, mean_of(quantiles)
-
-    return _Graph(model, forecast).eval(), ["quantile_outputs", "mean_outputs"]
+def _reads_channels_together(model: Any, task: str) -> bool:
+    config = model.config
+    return task == "classify" or bool({"forecast": config.cycle_length, "impute": config.mix_channels}.get(task))
 
 
-def _test_series(length: int) -> Tensor:
-    """Noisy seasons on a trend: whole, with gaps, padded and constant."""
+def _through(model: SymTimeTaskModel, names: list[str], **options: Any) -> tuple[list[str], Outputs]:
+    model.require_trained()
+    return names, lambda past_values: tuple(map(model(past_values, **options).__getitem__, names))
+
+
+def _forecast(model: Any, horizon: int | None) -> tuple[list[str], Outputs]:
+    request = Request.checked(model.config.prediction_length if horizon is None else horizon, QUANTILE_LEVELS)
+    forecaster = SymTimeForForecasting.from_model(model)
+    return _through(forecaster, ["quantile_outputs", "mean_outputs"], prediction_length=request.horizon)
+
+
+def _impute(model: Any, _: None) -> tuple[list[str], Outputs]:
+    return _through(SymTimeForImputation.from_model(model), ["imputed_values", "quantile_outputs"])
+
+
+def _classify(model: Any, _: None) -> tuple[list[str], Outputs]:
+    if not isinstance(model, SymTimeForClassification):
+        raise ValueError("this model has no classes; export one that was fitted or fine-tuned to classify")
+    return _through(model, ["logits"])
+
+
+def _embed(model: Any, _: None) -> tuple[list[str], Outputs]:
+    def embed(past_values: Tensor) -> tuple[Tensor, ...]:
+        return (embed_rows(model, flatten_channels(past_values)).unflatten(0, (-1, past_values.shape[2])).flatten(1),)
+
+    return ["features"], embed
+
+
+TASKS: dict[str, Callable[[Any, Any], tuple[list[str], Outputs]]] = {
+    "forecast": _forecast,
+    "impute": _impute,
+    "classify": _classify,
+    "embed": _embed,
+}
+
+
+def _test_series(length: int, channels: int | None) -> Tensor:
+    """Noisy seasons on a trend: whole, with gaps, padded, constant, and with a long period."""
     rng, time = np.random.default_rng(0), np.arange(length)
     series = np.sin(2 * np.pi * time / np.c_[[7, 12, 24, 5, 4]]) + time / length + rng.normal(0, 0.2, (5, length))
-    series[1, 1::5], series[2, : length // 2], series[3] = np.nan, np.nan, 3.0
-    return torch.from_numpy(series)
+    series[4] += 3 * np.sin(2 * np.pi * time / 900)
+    series = series[..., None] + rng.normal(0, 0.1, (5, length, channels or 1))
+    series[1, 1::5, 0], series[2, : length // 2], series[3] = np.nan, np.nan, 3.0
+    return torch.from_numpy(series if channels else series[..., 0])

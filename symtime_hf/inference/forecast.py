@@ -3,15 +3,19 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from symtime_hf.checks import whole_number
+from symtime_hf.checks import quantile_levels, whole_number
 from symtime_hf.data.columns import listing
 from symtime_hf.data.covariates import Covariates
 from symtime_hf.data.panel import Panel
+from symtime_hf.inference.channels import channel_order
 from symtime_hf.inference.distributed import Runner
+
+if TYPE_CHECKING:
+    from symtime_hf.models import SymTimeForForecasting
 
 MAX_HORIZON = 10_000
 MAX_RESULTS = 250_000_000
@@ -31,13 +35,7 @@ class Request:
         if horizon is None:
             raise ValueError("set `horizon`, the number of steps to forecast")
         whole_number("horizon", horizon, high=MAX_HORIZON)
-        try:
-            levels = tuple(round(float(level), 7) for level in np.atleast_1d(quantiles))
-        except (TypeError, ValueError):
-            levels = ()
-        if not levels or len(set(levels)) < len(levels) or not all(0.01 <= level <= 0.99 for level in levels):
-            raise ValueError(f"`quantiles` must be distinct levels from 0.01 to 0.99, not {quantiles!r}")
-        return cls(int(horizon), levels, nonnegative)
+        return cls(int(horizon), quantile_levels(quantiles), nonnegative)
 
     @property
     def levels(self) -> tuple[float, ...]:
@@ -62,13 +60,35 @@ class Origin(NamedTuple):
     steps: int
 
 
+def forecast_series(
+    model: "SymTimeForForecasting",
+    pasts: Sequence[np.ndarray],
+    horizon: int,
+    levels: Sequence[float],
+    nonnegative: bool | None,
+) -> np.ndarray:
+    """`(series, channels, horizon, levels + 1)` for a batch of (time, channels): the quantiles, then the mean."""
+    from symtime_hf.inference.batching import stack_padded
+    from symtime_hf.models.features.strides import LONGEST_HISTORY
+    from symtime_hf.models.layers.quantiles import at_levels
+
+    most = max(LONGEST_HISTORY, model.config.reach)
+    windows = [past if len(past) <= most or np.isnan(past[-most:]).all() else past[-most:] for past in pasts]
+    out = model(stack_padded(windows, model.device), prediction_length=horizon, nonnegative=nonnegative)
+    parts = at_levels(out.quantile_outputs, levels).cpu(), out.mean_outputs[..., None].cpu()
+    return np.concatenate(parts, axis=-1).swapaxes(1, 2)
+
+
 def predict(
-    model: Any, runner: Runner, panel: Panel, origins: Sequence[Origin], request: Request, covariates: Covariates | None
+    model: "SymTimeForForecasting",
+    runner: Runner,
+    panel: Panel,
+    origins: Sequence[Origin],
+    request: Request,
+    covariates: Covariates | None,
 ) -> np.ndarray:
     """`(origins, horizon, levels + 1)`: the quantiles at `request.levels`, then the mean."""
-    from symtime_hf.inference.forecasting import forecast_series
-
-    horizon, context = request.horizon, model.config.context_length
+    horizon, context = request.horizon, model.config.reach
     if (size := len(origins) * horizon * (len(request.levels) + 1)) > MAX_RESULTS:
         raise ValueError(
             f"that is {size:,} numbers, and the limit is {MAX_RESULTS:,}; shorten `horizon` or split the data"
@@ -79,21 +99,18 @@ def predict(
             stacklevel=3,
         )
 
+    if model.config.cycle_length:
+        if covariates is not None:
+            raise ValueError("a model with a cycle_length reads no covariates; leave them out")
+        return _predict_channels_together(model, runner, panel, origins, request)
+
     def run(pasts: list[np.ndarray], nonnegative: bool | None) -> np.ndarray:
-        quantiles, mean = forecast_series(
-            model, pasts, horizon, request.levels, batch_size=runner.batch_size, nonnegative=nonnegative
-        )
-        return np.concatenate([quantiles, mean[..., None]], axis=-1)
+        return forecast_series(model, [past[:, None] for past in pasts], horizon, request.levels, nonnegative)[:, 0]
 
     def forecast_batch(batch: list[Origin]) -> list[tuple[np.ndarray, bool, frozenset[int]]]:
         pasts = [panel.series[series][:steps, channel] for series, channel, steps in batch]
         results = np.empty((len(batch), horizon, len(request.levels) + 1))
         stale = [bool(np.isnan(past[-1]) and np.isnan(past[-context:]).all()) for past in pasts]
-        for row in np.flatnonzero(stale).tolist():
-            last = pasts[row][np.isfinite(pasts[row])][-context:]
-            results[row] = np.maximum(
-                [*np.quantile(last, request.levels), last.mean()], 0 if request.nonnegative else -np.inf
-            )
         effects = {}
         if covariates is not None:
             from symtime_hf.inference.covariates import HISTORY, fit_effect
@@ -103,7 +120,7 @@ def predict(
                 effect = fit_effect(pasts[row][-HISTORY:], inputs, covariates.categorical, panel.axis.season(series))
                 if effect and not stale[row]:
                     effects[row] = effect
-        if plain := [row for row in range(len(batch)) if not stale[row] and row not in effects]:
+        if plain := [row for row in range(len(batch)) if row not in effects]:
             results[plain] = run([pasts[row] for row in plain], request.nonnegative)
         if effects:
             bare = run([effect.remove(pasts[row][-HISTORY:]) for row, effect in effects.items()], False)
@@ -113,9 +130,8 @@ def predict(
         used = [effects[row].columns if row in effects else frozenset() for row in range(len(batch))]
         return list(zip(results, stale, used, strict=True))
 
-    forecasts, stale, used = zip(
-        *runner.map(forecast_batch, origins, [origin.steps for origin in origins]), strict=True
-    )
+    sizes = [min(origin.steps, context) + horizon // 2 for origin in origins]
+    forecasts, stale, used = zip(*runner.map(forecast_batch, origins, sizes, model.device), strict=True)
     if any(stale):
         series, channel, _ = origins[stale.index(True)]
         warnings.warn(
@@ -130,8 +146,24 @@ def predict(
     return np.stack(forecasts)
 
 
+def _predict_channels_together(
+    model: "SymTimeForForecasting", runner: Runner, panel: Panel, origins: Sequence[Origin], request: Request
+) -> np.ndarray:
+    """`predict` for a model that reads all of a series' channels at once."""
+    order = channel_order(model.config, panel)
+
+    def forecast(batch: list[tuple[int, int]]) -> list[np.ndarray]:
+        pasts = [panel.series[series][:steps, order] for series, steps in batch]
+        return list(forecast_series(model, pasts, request.horizon, request.levels, request.nonnegative))
+
+    cuts = list(dict.fromkeys((series, steps) for series, _, steps in origins))
+    sizes = [min(steps, model.config.reach) * len(order) for _, steps in cuts]
+    found = dict(zip(cuts, runner.map(forecast, cuts, sizes, model.device), strict=True))
+    return np.stack([found[series, steps][order.index(channel)] for series, channel, steps in origins])
+
+
 def predict_next(
-    model: Any, runner: Runner, panel: Panel, request: Request, covariates: Covariates | None
+    model: "SymTimeForForecasting", runner: Runner, panel: Panel, request: Request, covariates: Covariates | None
 ) -> np.ndarray:
     """`(series, channels, horizon, levels + 1)` from the end of each series."""
     channels = range(len(panel.channels))

@@ -5,6 +5,8 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import uniform_filter1d
 
+from symtime_hf.models.features.scaling import interpolate_gaps
+
 MOST_WINDOWS = 2048  # kept of the reference, so that time grows in proportion to length
 MAIN_AXES = 4
 DRIFT, SHORTEST_DRIFT = 4, 400  # how many times distances may grow over a reference's length, or these steps
@@ -93,8 +95,8 @@ def _wanders(reference: np.ndarray) -> bool:
 
 
 def bridged(values: np.ndarray) -> np.ndarray:
-    time, observed = np.arange(len(values)), ~np.isnan(values)
-    return np.interp(time, time[observed], values[observed]).clip(-1e6, 1e6)
+    whole = interpolate_gaps(torch.tensor(values.copy())[None])[0].numpy() if np.isnan(values).any() else values
+    return whole.clip(-1e6, 1e6)
 
 
 def _roughness(windows: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
+import symtime_hf
+from symtime_hf.checks import quantile_levels
 from symtime_hf.data.columns import Names
 from symtime_hf.data.covariates import future_frame, join_future, past_covariates
 from symtime_hf.data.frames import like
@@ -22,6 +24,7 @@ from symtime_hf.inference.pairing import labelled_panel, references_for, trainin
 if TYPE_CHECKING:
     from symtime_hf.inference.match import Matcher
     from symtime_hf.inference.plots import Canvas
+    from symtime_hf.models import SymTimeForAnomalyDetection, SymTimeForForecasting, SymTimeForImputation
 
 QUANTILES = (0.1, 0.5, 0.9)
 
@@ -105,7 +108,7 @@ class SymTimePipeline:
         known = None if future is None else future_frame(future)
         panel = to_panel(data, known=[] if known is None else list(known), **options)
         covariates = None if known is None else join_future(panel, known, request.horizon, options)
-        forecasts = predict_next(self.model, self.runner, panel, request, covariates)
+        forecasts = predict_next(self._forecaster, self.runner, panel, request, covariates)
         if plot is not None:
             _plots().plot_forecast(plot, panel, forecasts, request)
         return results.forecast_result(panel, forecasts, request)
@@ -142,27 +145,39 @@ class SymTimePipeline:
         names = [] if covariates is None else covariates if isinstance(covariates, list | tuple) else [covariates]
         panel = to_panel(data, known=names, **options)
         known = past_covariates(panel, names) if names else None
-        backtest = run_backtest(self.model, self.runner, panel, request, windows, stride, season, known)
+        backtest = run_backtest(self._forecaster, self.runner, panel, request, windows, stride, season, known)
         scores = backtest.scores()
         if plot is not None:
             _plots().plot_backtest(plot, backtest, scores)
         return like(panel.source, backtest.details() if details else backtest.summary(scores))
 
     def impute(
-        self, data: Any, *, add_rows: bool = False, plot: "Canvas | None" = None, **options: Unpack[TableOptions]
+        self,
+        data: Any,
+        *,
+        quantiles: Sequence[float] | None = None,
+        add_rows: bool = False,
+        plot: "Canvas | None" = None,
+        **options: Unpack[TableOptions],
     ) -> Any:
         """`data` with its missing values filled and every observed value as given.
 
         Args:
+            quantiles: levels from 0.01 to 0.99, for an interval around each filled value.
             add_rows: also add the rows that a table lacks; the result is then sorted by series and time.
+
+        Returns:
+            What was given, filled. With `quantiles`, arrays give an `Imputation`, and a table gains a column for each
+            target and level, such as "sales_0.1".
         """
         from symtime_hf.inference.impute import impute_series
 
+        levels = () if quantiles is None else quantile_levels(quantiles)
         panel = to_panel(data, **options)
-        filled = self.runner.each(lambda values: impute_series(self.model, values), panel.series)
+        filled, bands = zip(*impute_series(self._imputer, self.runner, panel, levels), strict=True)
         if plot is not None:
             _plots().plot_imputation(plot, panel, filled)
-        return results.imputation_result(panel, filled, add_rows)
+        return results.imputation_result(panel, filled, bands, levels, add_rows)
 
     def detect(
         self, data: Any, reference: Any = None, *, plot: "Canvas | None" = None, **options: Unpack[TableOptions]
@@ -180,7 +195,8 @@ class SymTimePipeline:
 
         panel = to_panel(data, any_spacing=True, **options)
         pairs = list(zip(panel.series, references_for(panel, reference, options), strict=True))
-        detections = self.runner.each(lambda pair: detect_series(self.model, *pair), pairs)
+        detector = self._detector
+        detections = self.runner.each(lambda pair: detect_series(detector, *pair), pairs, detector.device)
         if plot is not None:
             _plots().plot_detection(plot, panel, detections)
         return results.detection_result(panel, detections)
@@ -191,7 +207,9 @@ class SymTimePipeline:
 
         panel = to_panel(data, any_spacing=True, **options)
         sizes = panel.lengths.tolist()
-        features = np.stack(self.runner.map(lambda batch: list(embed_series(self.model, batch)), panel.series, sizes))
+        features = np.stack(
+            self.runner.map(lambda batch: list(embed_series(self.model, batch)), panel.series, sizes, self.model.device)
+        )
         if plot is not None:
             _plots().plot_embedding(plot, panel, features)
         return results.series_result(panel, features, {f"feature_{n}": column for n, column in enumerate(features.T)})
@@ -248,6 +266,18 @@ class SymTimePipeline:
             undefined on a twentieth of `x` or more scores minus infinity.
         """
         return self._matcher(x, y, formulas)
+
+    @cached_property
+    def _forecaster(self) -> "SymTimeForForecasting":
+        return symtime_hf.SymTimeForForecasting.from_model(self.model)
+
+    @cached_property
+    def _imputer(self) -> "SymTimeForImputation":
+        return symtime_hf.SymTimeForImputation.from_model(self.model)
+
+    @cached_property
+    def _detector(self) -> "SymTimeForAnomalyDetection":
+        return symtime_hf.SymTimeForAnomalyDetection.from_model(self.model)
 
     @cached_property
     def _matcher(self) -> "Matcher":

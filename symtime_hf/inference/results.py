@@ -30,6 +30,21 @@ class Forecast:
     levels: tuple[float, ...]
 
 
+@dataclass(frozen=True)
+class Imputation:
+    """Filled arrays with their intervals. Each field is a list where the series were.
+
+    Attributes:
+        values: the input, with the median in its gaps.
+        quantiles: shaped like `values`, with the levels as a last axis. An observed value is its own at every level.
+        levels: those levels.
+    """
+
+    values: Any
+    quantiles: Any
+    levels: tuple[float, ...]
+
+
 def forecast_result(panel: Panel, forecasts: np.ndarray, request: Request) -> Any:
     """The answer for `forecasts` of shape `(series, channels, horizon, levels + 1)`."""
     if panel.rows is None:
@@ -65,17 +80,13 @@ def with_columns(frame: pd.DataFrame, columns: Mapping[Any, Any]) -> pd.DataFram
     return pd.concat([frame.reset_index(drop=True), pd.DataFrame(dict(columns), copy=False)], axis=1)
 
 
-def imputation_result(panel: Panel, filled: Sequence[np.ndarray], add_rows: bool) -> Any:
-    """The input with its gaps filled and all else as given."""
+def imputation_result(
+    panel: Panel, filled: Sequence[np.ndarray], bands: Sequence[np.ndarray], levels: tuple[float, ...], add_rows: bool
+) -> Any:
+    """The input with its gaps filled and all else as given, and the quantiles at any `levels`."""
     if panel.rows is None:
-        arrays = [values[:, 0] if panel.flat else values for values in filled]
-        return (
-            arrays[0]
-            if panel.single
-            else np.stack(arrays)
-            if hasattr(panel.source, "ndim") and panel.source.ndim == 3
-            else arrays
-        )
+        arrays = _as_given(panel, filled)
+        return Imputation(arrays, _as_given(panel, bands), levels) if levels else arrays
     frame, cells, values = panel.rows.frame.copy(), panel.rows.cells, np.concatenate(filled)
     absent = len(values) - len(cells)
     if absent and add_rows:
@@ -88,6 +99,10 @@ def imputation_result(panel: Panel, filled: Sequence[np.ndarray], add_rows: bool
         if column.dtype.kind not in "iu" or column.hasnans:
             dtype = column.dtype if column.dtype.kind == "f" else np.float64
             frame[column.name] = pd.Series(values[cells, channel]).astype(dtype)
+    if levels:
+        names = [f"{name}_{level:g}" for name in panel.channels for level in levels]
+        columns = np.concatenate(bands)[cells].reshape(len(cells), -1).T
+        return _as_source(panel, with_columns(frame, dict(zip(names, columns, strict=True))))
     result = _as_source(panel, frame)
     source = panel.source
     if isinstance(source, pd.Series):
@@ -119,6 +134,14 @@ def detection_result(panel: Panel, detections: Sequence[Any]) -> Any:
 def series_result(panel: Panel, array: np.ndarray, columns: Mapping[str, Any]) -> Any:
     """`array` for arrays; for a table, one row for each series."""
     return array if panel.rows is None else like(panel.source, with_columns(panel.ids, columns))
+
+
+def _as_given(panel: Panel, each: Sequence[np.ndarray]) -> Any:
+    """Arrays (time, channels, ...) in the form of the input: one, a list, or a stack."""
+    arrays = [values[:, 0] if panel.flat else values for values in each]
+    if panel.single:
+        return arrays[0]
+    return np.stack(arrays) if getattr(panel.source, "ndim", 0) == 3 else arrays
 
 
 def _with_every_step(panel: Panel) -> pd.DataFrame:

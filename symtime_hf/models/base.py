@@ -1,15 +1,17 @@
 """What every SymTime model shares: loading by name, initial weights, and the record of trained heads."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from torch import nn
+from torch import Tensor, nn
 from transformers import PreTrainedModel, initialization
 
 from symtime_hf.hub.adapters import find_adapter
 from symtime_hf.hub.cards import push
 from symtime_hf.models.configuration import CHECKPOINTS, SymTimeConfig, locate
+from symtime_hf.models.devices import off_mps
 from symtime_hf.models.layers.cycles import SharedCycle
 
 PRETRAINED_HEADS = {"forecast", "reconstruction"}
@@ -65,11 +67,11 @@ class SymTimePreTrainedModel(PreTrainedModel):
             self.config.trained_heads = sorted(set(self.config.trained_heads or ()) - lost)
             self.config.finetuning = None
 
-    def predictor(self, head: str) -> Any:
-        """The module to predict with in the role of a pre-trained `head`. It must have been trained."""
-        backbone: Any = self.base_model
-        backbone.require_head(head)
-        return backbone
+    def record_training(self) -> None:
+        """Bring the configuration's records up to date with the weights. Only the task classes keep any."""
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        return super()._apply(off_mps(fn), recurse)
 
     def push_to_hub(self, repo_id: str, *, max_shard_size: int | str = "50GB", **options: Any) -> Any:  # type: ignore[override]
         """Upload the model with a card that describes it, in one commit. See `hub.push` for the options."""

@@ -13,7 +13,7 @@ from accelerate.utils import send_to_device
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
-from symtime_hf.models.precision import fast_dtype
+from symtime_hf.models.devices import fast_dtype
 from symtime_hf.models.pretraining.model import LOSS_NAMES
 from symtime_hf.training.pretraining.assembly import build
 from symtime_hf.training.pretraining.batches import Batches, count_patches

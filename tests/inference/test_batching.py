@@ -7,15 +7,14 @@ import pytest
 import torch
 from tqdm import tqdm
 
-from symtime_hf import SymTimePipeline
-from symtime_hf.inference import distributed
+from symtime_hf import SymTimePipeline, progress
 from symtime_hf.inference.batching import map_batches
 from tests.problems import wave
 
 
 @pytest.mark.parametrize("shown", [True, False])
 def test_one_long_series_reports_progress_over_its_windows(pipe, monkeypatch, capsys, shown):
-    monkeypatch.setattr(distributed, "tqdm", lambda **options: tqdm(**options | {"delay": 0}))
+    monkeypatch.setattr(progress, "tqdm", lambda **options: tqdm(**options | {"delay": 0}))
     SymTimePipeline(pipe.model, progress=shown).impute(np.where(np.arange(5000) % 9, wave(5000), np.nan))
     assert ("windows" in capsys.readouterr().err) == shown
 
@@ -29,10 +28,10 @@ def test_batches_run_side_by_side_keep_their_order_and_give_the_threads_back(rng
     before, sums = torch.get_num_threads(), np.empty(len(series))
     torch.set_num_threads(3)
     try:
-        for chosen, result in map_batches(lambda rows: rows.nansum(1), series, torch.device("cpu"), batch_size=4):
+        for chosen, result in map_batches(lambda rows: rows.nansum(1), series, torch.device("cpu")):
             sums[chosen] = result
         with pytest.raises(ValueError, match="no good"):
-            list(map_batches(fail, series, torch.device("cpu"), batch_size=4))
+            list(map_batches(fail, series, torch.device("cpu")))
         with ThreadPoolExecutor(1) as later:
             assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 3
     finally:

@@ -13,6 +13,7 @@ from symtime_hf.evaluation.benchmarks.files import read_anomalies, standardised
 from symtime_hf.evaluation.benchmarks.protocol import Benchmark, Row, Run, beside
 from symtime_hf.inference.batching import sweep
 from symtime_hf.inference.detect import detect_series
+from symtime_hf.models import SymTimeForAnomalyDetection
 
 LENGTH = 100
 VALIDATION_SHARE = 0.2  # of the training rows, as in table 15
@@ -31,7 +32,8 @@ def score(run: Run, entities: list[tuple[np.ndarray, ...]]) -> Iterator[Row]:
         raise ValueError(f"{run.dataset} has {len(test):,} test rows but {len(labels):,} labels")
     held_out = len(train) - int((1 - VALIDATION_SHARE) * len(train))
     if run.settings is None:
-        found = (detect_series(run.model, new, normal) for normal, new, _ in entities)
+        detector = SymTimeForAnomalyDetection.from_model(run.model)
+        found = (detect_series(detector, new, normal) for normal, new, _ in entities)
         ours = _figures(labels, np.concatenate([each.scores / each.threshold for each in found]), 1)
     else:
         train, test = standardised(train, train), standardised(test, train)

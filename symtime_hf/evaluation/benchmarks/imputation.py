@@ -11,7 +11,7 @@ from symtime_hf.data.windows import ImputationWindows
 from symtime_hf.evaluation.benchmarks import paper
 from symtime_hf.evaluation.benchmarks.files import Table, read_split
 from symtime_hf.evaluation.benchmarks.protocol import Benchmark, Options, Row, Run, beside
-from symtime_hf.inference.batching import rows_at_once
+from symtime_hf.models.chunks import rows_at_once
 
 LENGTH = 96
 

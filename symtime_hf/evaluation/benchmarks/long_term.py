@@ -13,8 +13,7 @@ from symtime_hf.evaluation.benchmarks import paper
 from symtime_hf.evaluation.benchmarks.files import TABLES, Table, read_split
 from symtime_hf.evaluation.benchmarks.protocol import Benchmark, Options, Row, Run, beside
 from symtime_hf.hub.conversion import convert
-from symtime_hf.inference.batching import rows_at_once
-from symtime_hf.models.features.history import History
+from symtime_hf.models.chunks import rows_at_once
 from symtime_hf.models.layers.heads import MEDIAN
 from symtime_hf.models.tasks.decomposition import TREND_REACH
 from symtime_hf.models.tasks.forecasting import SymTimeForForecasting
@@ -76,7 +75,9 @@ def score(run: Run, table: Table) -> Iterator[Row]:
 
 def _tuned(run: Run, table: Table, context: int, horizon: int) -> Any:
     """The model of `run`, after fitting the run's settings to the table."""
-    fixed, settings = {"context_length": context, "prediction_length": horizon}, run.settings or {}
+    # The table is standardised, so a window that stays above zero is no sign of a floor there.
+    fixed = {"context_length": context, "history_length": context, "prediction_length": horizon, "refine": False}
+    settings = run.settings or {}
     cycle, head = settings.pop("cycle_length", None), settings.get("head", "quantile")
     # The paper's moving average parts the trend from a daily cycle only if it spans a day.
     settings.setdefault("split_trend", table.rows_a_day <= 2 * TREND_REACH + 1)
@@ -117,8 +118,7 @@ def _forecasts(model: Any, series: Tensor, wanted: range) -> Iterator[tuple[Tens
         if shared == 1:
             yield ends, model(pasts[ends].mT).prediction_outputs.mT
         else:
-            backbone = model.predictor("forecast")
-            quantiles, _ = backbone.forecast_from_patches(History(pasts[ends, 0], size), shared, horizon)
+            quantiles, _ = model.model.forecast_from_patches(model.model.history(pasts[ends, 0]), shared, horizon)
             each = ends[:, None] - size * torch.arange(shared - 1, -1, -1, device=series.device)
             yield each[each >= wanted[0]], quantiles[:, :, None, :, MEDIAN][each >= wanted[0]]
 

@@ -58,6 +58,25 @@ class Rows:
         return ((time - self.before) / (self.after - self.before).clamp_min(1)).clamp(0, 1)
 
 
+def interpolate_gaps(series: Tensor) -> Tensor:
+    """`series` (rows, time) with straight lines across its gaps, level past its ends."""
+    rows = Rows.of(series, 1)
+    return rows.origin + rows.unit * rows.bridged()
+
+
+def moments(series: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and standard deviation (rows, 1) of each row's observed values; a constant row's is exactly 0."""
+    seen = ~series.isnan()
+    top = torch.where(seen, series, -torch.inf).amax(1, keepdim=True)
+    mean, spread = mean_and_spread(torch.where(seen, series - top, 0.0), seen.double())
+    return top + mean, spread
+
+
+def mean_and_spread(values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    mean = masked_mean(values, weight)
+    return mean, masked_mean((values - mean).square(), weight).sqrt()
+
+
 def flatten_channels(past_values: Tensor, past_observed_mask: Tensor | None = None) -> Tensor:
     """(batch, time, channels) and its mask to (batch * channels, time), with NaN where missing."""
     if past_values.ndim != 3 or past_values.shape[1] == 0:

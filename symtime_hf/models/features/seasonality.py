@@ -36,16 +36,13 @@ def find_periods(signals: Tensor, start: Tensor, patch_length: int, at: list[int
     with torch.autocast(device.type, enabled=False):
         products, ends = (ends[at] >= ends.T).float() @ products, ends[at]
 
-    energy, earlier = running_total(signals.square()), (ends - lags).clamp_min(0)
-    head = energy.gather(2, (start + lags).clamp_max(length)[:, None].expand(-1, 2, -1))[:, :, None]
-    both = energy[:, :, ends] - head + energy.index_select(2, earlier.flatten()).unflatten(2, earlier.shape)
-    pairs = ((ends - lags).float() - start[:, None].float())[:, None]  # (rows, 1, patches, lags)
+    energy = running_total(signals.square())
+    mismatch, pairs = lag_mismatch(energy, products, start, ends, lags)
     doubt = pairs.clamp_min(1).rsqrt()
-    mismatch = (both - 2 * products).clamp_min(0) * doubt.square()
     chance = 2 * energy[:, :, ends] / (ends - start[:, None, None]).clamp_min(1)
     # Differencing makes neighbours disagree, which would flatter every lag just above 1.
     mismatch = torch.cat([torch.minimum(mismatch[..., :1], chance), mismatch[..., 1:]], -1)
-    usual = mismatch.cumsum(-1) / torch.arange(1, len(listed) + 1, device=device)
+    usual = mean_so_far(mismatch)
     floor = usual * (0.01 + 2 * doubt.square()) + TINY
     strength = ((usual + floor) / (mismatch + floor)).log()
 
@@ -71,6 +68,26 @@ def find_periods(signals: Tensor, start: Tensor, patch_length: int, at: list[int
     third = best(score, strength[..., kept].mean(1), lags)
     periods, strengths = zip(first, second, third, strict=True)
     return torch.cat(periods, -1), torch.cat(strengths, -1)
+
+
+def lag_mismatch(energy: Tensor, products: Tensor, start: Tensor, ends: Tensor, lags: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean squared difference between steps `lags` apart, and the number of such pairs.
+
+    Args:
+        energy: (rows, signals, time + 1) the running total of the signals' squares.
+        products: (rows, signals, ends, lags) the sums of the pairs' products, from `start` (rows, 1) to each of `ends`.
+    """
+    first = (start + lags).clamp_max(energy.shape[2] - 1)[:, None].expand(-1, energy.shape[1], -1)
+    last = (ends - lags).clamp_min(0)
+    later = energy[:, :, ends] - energy.gather(2, first)[:, :, None]
+    earlier = energy.index_select(2, last.flatten()).unflatten(2, last.shape)
+    pairs = ((ends - lags).float() - start[:, None].float())[:, None]
+    return (later + earlier - 2 * products).clamp_min(0) / pairs.clamp_min(1), pairs
+
+
+def mean_so_far(mismatch: Tensor) -> Tensor:
+    """What a lag must beat: the mean mismatch of the lags up to it."""
+    return mismatch.cumsum(-1) / torch.arange(1, mismatch.shape[-1] + 1, device=mismatch.device)
 
 
 def _lag_products(signals: Tensor, patch_length: int, free: int, further: list[int]) -> Tensor:

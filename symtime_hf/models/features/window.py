@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from symtime_hf.models.features.hints import Hints
-from symtime_hf.models.features.scaling import TINY, Rows, differences, masked_mean, moving_sum, squash
+from symtime_hf.models.features.scaling import TINY, Rows, differences, masked_mean, mean_and_spread, moving_sum, squash
 from symtime_hf.models.features.seasonality import NUM_CYCLES, NUM_PERIODS, NUM_PROFILES, find_periods, fold
 
 _SMOOTHING = (3, 12)  # steps on each side
@@ -29,8 +29,8 @@ class Window:
         self.rows = rows = Rows.of(series, patch_length, stride)
         self.patch_length, self.stride = patch_length, stride or patch_length
         seen, length = rows.observed.double(), rows.values.shape[1]
-        mean = masked_mean(rows.values, seen)
-        deviation = masked_mean((rows.values - mean).square(), seen).sqrt() + TINY
+        mean, deviation = mean_and_spread(rows.values, seen)
+        deviation = deviation + TINY
         self.loc, self.scale = rows.origin + rows.unit * mean, rows.unit * deviation  # (rows, 1)
 
         filled = rows.bridged() / deviation  # 0 before the start

@@ -137,5 +137,5 @@ class PatchEmbedding(nn.Module):
         self.down = nn.Linear(config.hidden_size, config.hidden_size, bias=False)
 
     def forward(self, features: Tensor) -> Tensor:
-        features = features.to(next(self.parameters()).dtype)
+        features = features.to(self.skip.weight.dtype)
         return self.skip(features) + self.down(F.gelu(self.up(features)))

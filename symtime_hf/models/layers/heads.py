@@ -1,7 +1,6 @@
 """The head that turns hidden states into quantiles, for forecasts and for gaps."""
 
 from itertools import pairwise
-from statistics import NormalDist
 
 import torch
 from torch import Tensor, nn
@@ -11,10 +10,11 @@ from symtime_hf.models.configuration import QUANTILE_LEVELS, SymTimeConfig
 from symtime_hf.models.features.hints import Hints
 from symtime_hf.models.features.scaling import squash
 from symtime_hf.models.features.seasonality import NUM_PROFILES
+from symtime_hf.models.layers.quantiles import normal_scores
 
 MEDIAN = QUANTILE_LEVELS.index(0.5)
 NUM_CURVES = 3
-NORMAL_SCORES = [NormalDist().inv_cdf(level) for level in QUANTILE_LEVELS]
+NORMAL_SCORES = normal_scores(QUANTILE_LEVELS)
 _NORMAL_GAPS = [above - below for below, above in pairwise(NORMAL_SCORES)]
 
 

@@ -1,7 +1,9 @@
 """Any quantile, and the mean, from the levels that the heads predict."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cache
+from statistics import NormalDist, fmean
 
 import torch
 from torch import Tensor
@@ -9,19 +11,23 @@ from torch import Tensor
 from symtime_hf.models.configuration import QUANTILE_LEVELS
 
 
+def normal_scores(levels: Sequence[float]) -> list[float]:
+    return [NormalDist().inv_cdf(level) for level in levels]
+
+
 @cache
 def _weights(levels: tuple[float, ...]) -> list[list[float]]:
     """(levels, known levels): straight lines between the known levels' normal scores, and on past the last."""
-    known, wanted = (torch.special.ndtri(torch.tensor(x, dtype=torch.float64)) for x in (QUANTILE_LEVELS, levels))
-    above = torch.searchsorted(known, wanted).clamp(1, len(known) - 1)
-    share = ((wanted - known[above - 1]) / (known[above] - known[above - 1]))[:, None]
-    rungs = torch.eye(len(known), dtype=torch.float64)
-    return (rungs[above - 1] * (1 - share) + rungs[above] * share).tolist()
+    known, wanted = (normal_scores(x) for x in (QUANTILE_LEVELS, levels))
+    weights = [[0.0] * len(known) for _ in wanted]
+    for row, score in zip(weights, wanted, strict=True):
+        above = bisect_left(known, score, 1, len(known) - 1)
+        row[above] = (score - known[above - 1]) / (known[above] - known[above - 1])
+        row[above - 1] = 1 - row[above]
+    return weights
 
 
-_MEAN_WEIGHTS = (
-    torch.tensor(_weights(tuple((i + 0.5) / 1000 for i in range(1000))), dtype=torch.float64).mean(0).tolist()
-)
+_MEAN_WEIGHTS = list(map(fmean, zip(*_weights(tuple((i + 0.5) / 1000 for i in range(1000))), strict=True)))
 
 
 def _blend(quantiles: Tensor, weights: list[list[float]]) -> Tensor:
@@ -50,3 +56,23 @@ def band_width(quantiles: Tensor) -> Tensor:
 def trust(width: Tensor, other_width: Tensor) -> Tensor:
     """The weight of one prediction in a blend with another: the narrower band counts for much more."""
     return (1 / (1 + (width / other_width) ** 4)).nan_to_num()
+
+
+def stop_at_zero(quantiles: Tensor, series: Tensor | None = None) -> Tensor:
+    """`quantiles` (rows, time, levels), raised to zero in each row whose `series` never went below it, or in all.
+
+    The gradient passes, so that training can bring back a quantile that has sunk too far.
+    """
+    below = quantiles.detach().clamp_max(0)
+    return quantiles - (below if series is None else below.masked_fill((series < 0).any(1)[:, None, None], 0.0))
+
+
+def spread_of_latest(series: Tensor, count: int) -> Tensor:
+    """The quantiles (rows, levels) of the last `count` observed values in each row."""
+    seen = ~series.isnan()
+    rank = seen.long().cumsum(1)
+    kept = seen & (rank > rank[:, -1:] - count)
+    place = (kept.sum(1, keepdim=True) - 1).clamp_min(0) * series.new_tensor(QUANTILE_LEVELS)
+    ordered = torch.where(kept, series, torch.inf).topk(count, largest=False).values
+    below, above = (ordered.gather(1, index.long()) for index in (place.floor(), place.ceil()))
+    return below + (above - below) * (place - place.floor())

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from transformers.utils import ModelOutput, can_return_tuple
+from transformers.utils import ModelOutput
 
 from symtime_hf.models.configuration import QUANTILE_LEVELS
-from symtime_hf.models.features.scaling import TINY, flatten_channels, masked_mean
+from symtime_hf.models.features.scaling import TINY, flatten_channels, masked_mean, moments
 from symtime_hf.models.layers.encoder import Encoded
 from symtime_hf.models.layers.heads import MEDIAN
-from symtime_hf.models.tasks.base import SymTimeReconstructionModel, by_channel, check_labels, like_input
-from symtime_hf.models.tasks.decomposition import moments
+from symtime_hf.models.tasks.base import SymTimeReconstructionModel, by_channel, check_labels, like_input, task_forward
 
 OUTLIER = 4  # in half-widths of the 90% band
 LOW, HIGH = QUANTILE_LEVELS.index(0.05), QUANTILE_LEVELS.index(0.95)
@@ -46,7 +45,7 @@ class SymTimeForAnomalyDetection(SymTimeReconstructionModel):
     task = "anomaly detection"
     pretrained_head = "forecast"
 
-    @can_return_tuple
+    @task_forward
     def forward(
         self,
         past_values: Tensor,
@@ -54,6 +53,7 @@ class SymTimeForAnomalyDetection(SymTimeReconstructionModel):
         labels: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
+        return_loss: bool = True,
     ) -> SymTimeForAnomalyDetectionOutput:
         """
         Args:
@@ -61,6 +61,7 @@ class SymTimeForAnomalyDetection(SymTimeReconstructionModel):
             past_observed_mask: Like `past_values`; false also marks a missing value.
             labels: Not needed for the loss. (batch, time) with 1 at known anomalies, which the loss leaves out;
                 or (batch, time, channels), a clean window to reconstruct in place of the input.
+            return_loss: Whether to compute the loss. It also tells `Trainer` that there is one without labels.
         """
         series, channels = flatten_channels(past_values, past_observed_mask), past_values.shape[2]
         outputs = {"output_hidden_states": output_hidden_states, "output_attentions": output_attentions}
@@ -70,7 +71,7 @@ class SymTimeForAnomalyDetection(SymTimeReconstructionModel):
             if not self.training and (odd := (series - quantiles[..., MEDIAN]).abs() > OUTLIER * unit).any():
                 again, _ = self._forecast_both_ways(series.masked_fill(odd, torch.nan))
                 quantiles = torch.where(again.isnan(), quantiles, again)
-            if any(getattr(self.config, name) if value is None else value for name, value in outputs.items()):
+            if self.wants_states(outputs):
                 encoded = self.model.forecast(series, 1, **outputs)[1]
         else:
             quantiles, encoded = self.decomposition(series, self.model, **outputs)
@@ -84,8 +85,9 @@ class SymTimeForAnomalyDetection(SymTimeReconstructionModel):
             targets = flatten_channels(labels) if labels.ndim == 3 else series.masked_fill(anomalous, torch.nan)
         point = quantiles[..., MEDIAN]
         errors = like_input(((series - point) / unit.clamp_min(TINY**4)).square().detach(), past_values)
+        targets = targets.masked_fill(point.isnan(), torch.nan)
         return SymTimeForAnomalyDetectionOutput(
-            loss=self.series_loss(quantiles, targets.masked_fill(point.isnan(), torch.nan), series, channels),
+            loss=self.series_loss(quantiles, targets, series, channels) if return_loss else None,
             anomaly_scores=masked_mean(errors.nan_to_num(), (~errors.isnan()).to(errors.dtype))[..., 0],
             reconstruction=like_input(point, past_values),
             hidden_states=by_channel(encoded.hidden_states, channels),

@@ -1,18 +1,23 @@
 """What the four task models share: the backbone, freezing, the record of training, and the loss."""
 
-from typing import Any, ClassVar
+import copy
+from typing import Any, ClassVar, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from transformers import initialization
+from transformers.utils import can_return_tuple
 
 from symtime_hf.hub.cards import TAGS
 from symtime_hf.models.backbone import SymTimeModel
 from symtime_hf.models.base import PRETRAINED_HEADS, SymTimePreTrainedModel
 from symtime_hf.models.configuration import SymTimeConfig, public_name
-from symtime_hf.models.features.scaling import masked_mean, unflatten_channels
+from symtime_hf.models.devices import Forward, accepts_mps
+from symtime_hf.models.features.scaling import masked_mean, moments, unflatten_channels
 from symtime_hf.models.layers.heads import MEDIAN
 from symtime_hf.models.pretraining.losses import pinball
-from symtime_hf.models.tasks.decomposition import DecompositionHead, moments
+from symtime_hf.models.tasks.changes import Snapshot
+from symtime_hf.models.tasks.decomposition import DecompositionHead
 
 WORST_MISS = 100  # in standard deviations of the past; a jump after a flat stretch must not decide the loss
 BAND_WEIGHT = 0.1
@@ -22,10 +27,16 @@ _PARTS = {
     "forecast": (["history_embedding"], ["horizon_mixer", "forecast_head"]),
     "reconstruction": (["window_embedding.patches", "window_embedding.summary"], ["reconstruction_head"]),
 }
+_HEAD_SETTINGS = {"head": "quantile", "loss": None, "patch_stride": None, "mix_channels": False, "cycle_length": None}
+
+
+def task_forward(forward: Forward) -> Forward:
+    """What every task's `forward` does besides its job."""
+    return can_return_tuple(accepts_mps(forward))
 
 
 class SymTimeTaskModel(SymTimePreTrainedModel):
-    """The backbone, as `model`, under one head. A backward pass through that head marks it as trained."""
+    """The backbone, as `model`, under one head."""
 
     task: ClassVar[str]
     pretrained_head: ClassVar[str]
@@ -35,6 +46,22 @@ class SymTimeTaskModel(SymTimePreTrainedModel):
         config.architectures = [type(self).__name__]
         self.model = SymTimeModel(config)
         self.add_model_tags(TAGS)
+
+    @classmethod
+    def from_model(cls, model: SymTimePreTrainedModel) -> Self:
+        """`model` if it does this job, or else the job's pre-trained head on its backbone, whose weights are shared."""
+        model = model.get_base_model() if hasattr(model, "get_base_model") else model  # type: ignore[operator]
+        model.record_training()
+        if isinstance(model, cls):
+            return model
+        config = copy.copy(model.config)
+        config.update(_HEAD_SETTINGS)
+        with torch.device("meta"), initialization.no_init_weights():
+            task = cls(config).eval()
+        task.model = model.base_model  # type: ignore[assignment]
+        task.name_or_path = model.name_or_path
+        task._take_snapshots()
+        return task
 
     @property
     def head_name(self) -> str:
@@ -48,10 +75,12 @@ class SymTimeTaskModel(SymTimePreTrainedModel):
     def post_init(self) -> None:
         super().post_init()
         self.freeze_unused()
+        self._take_snapshots()
 
     def finish_loading(self, report: dict[str, Any]) -> None:
         super().finish_loading(report)
         self.freeze_unused()
+        self._take_snapshots()
 
     def freeze_unused(self) -> None:
         """Only what this task runs needs gradients; distributed training waits for every weight that asks for one."""
@@ -60,26 +89,49 @@ class SymTimeTaskModel(SymTimePreTrainedModel):
         for name in head if self.config.freeze_encoder else [*inputs, "encoder", *head]:
             self.model.get_submodule(name).requires_grad_(True)
 
-    def require_head(self, head: str) -> None:
-        self.model.require_head(head)
-
     def account_for(self, outputs: Tensor, labels: Tensor | None) -> None:
         """An untrained head may be trained and scored, but may not predict."""
-        if self.training and outputs.requires_grad:
-            outputs.register_hook(self._record_training)
-        elif labels is None:
-            self.require_head(self.head_name)
+        learning = self.training and outputs.requires_grad
+        if not learning and labels is None:
+            self.require_trained()
 
-    def _record_training(self, _: Tensor) -> None:
-        config, trained = self.config, set(self.config.trained_heads or ())
-        if self.new_head and any(weight.requires_grad for weight in self.model.parameters()):
+    def require_trained(self) -> None:
+        if self.head_name not in (self.model.config.trained_heads or ()):
+            self.record_training()
+            self.model.require_head(self.head_name)
+
+    def record_training(self) -> None:
+        """Bring the configuration's records up to date with the weights. `eval` and `save_pretrained` call this."""
+        head_moved, encoder_moved = map(Snapshot.differs_from, self._snapshots, self._watched())
+        if not (head_moved or encoder_moved):
+            return
+        trained = set(self.config.trained_heads or ())
+        if self.new_head and encoder_moved:
             trained -= PRETRAINED_HEADS  # the encoder no longer serves them
-        # peft freezes a new head unless it is among `modules_to_save`.
-        heads = (weight for name, weight in self.named_parameters() if not name.startswith("model."))
-        if not self.new_head or any(weight.requires_grad for weight in heads):
+        if head_moved or not self.new_head:
             trained.add(self.head_name)
-        config.trained_heads = sorted(trained)
-        config.finetuning = {"base_model": self.base_name}  # earlier results no longer hold
+        self.config.trained_heads = sorted(trained)
+        self.config.finetuning = {"base_model": self.base_name}  # earlier results no longer hold
+        self._take_snapshots()
+
+    def train(self, mode: bool = True) -> Self:
+        if not mode:
+            self.record_training()
+        return super().train(mode)
+
+    def save_pretrained(self, *args: Any, **kwargs: Any) -> Any:
+        self.record_training()
+        return super().save_pretrained(*args, **kwargs)
+
+    def _watched(self) -> tuple[list[nn.Module], list[nn.Module]]:
+        """The head, and the encoder under it."""
+        head = [module for module in self.children() if module is not self.model]
+        if not self.new_head:
+            head += map(self.model.get_submodule, _PARTS[self.pretrained_head][1])
+        return head, [self.model.encoder]
+
+    def _take_snapshots(self) -> None:
+        self._snapshots = list(map(Snapshot, self._watched()))
 
 
 class SymTimeReconstructionModel(SymTimeTaskModel):
@@ -96,11 +148,9 @@ class SymTimeReconstructionModel(SymTimeTaskModel):
             )
         self.post_init()
 
-    def predictor(self, head: str) -> Any:
-        if self.new_head and head == self.pretrained_head:
-            self.require_head(self.new_head)
-            return self
-        return super().predictor(head)
+    def wants_states(self, outputs: dict[str, bool | None]) -> bool:
+        """Whether the call or the configuration asks for hidden states or attentions."""
+        return any(getattr(self.config, name) if value is None else value for name, value in outputs.items())
 
     def series_loss(self, quantiles: Tensor, targets: Tensor, past: Tensor, channels: int) -> Tensor:
         """The mean over samples of each one's mean over its known targets, so that batch size changes nothing.

@@ -6,21 +6,12 @@ from torch.nn import functional as F
 
 from symtime_hf.models.backbone import SymTimeModel
 from symtime_hf.models.configuration import SymTimeConfig
-from symtime_hf.models.features.scaling import Rows, masked_mean, moving_sum
+from symtime_hf.models.features.scaling import interpolate_gaps, moments, moving_sum
 from symtime_hf.models.layers.cycles import SharedCycle
 from symtime_hf.models.layers.encoder import Encoded
 from symtime_hf.models.layers.heads import NORMAL_SCORES
 
 TREND_REACH = 12  # steps on each side of the moving average
-
-
-def moments(series: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and standard deviation (rows, 1) of each row's observed values; a constant row's is exactly 0."""
-    seen = ~series.isnan()
-    top = torch.where(seen, series, -torch.inf).amax(1, keepdim=True)
-    below = torch.where(seen, series - top, 0.0)
-    mean = masked_mean(below, seen.double())
-    return top + mean, masked_mean((below - mean).square(), seen.double()).sqrt()
 
 
 class DecompositionHead(nn.Module):
@@ -53,9 +44,7 @@ class DecompositionHead(nn.Module):
             past, usual = past - cycle[:, : past.shape[1]], cycle[:, past.shape[1] :, None]
         # A longer series is reconstructed in windows, counted from its end.
         past = F.pad(past, (-past.shape[1] % self.length, 0), value=torch.nan)
-        rows = Rows.of(past, 1)
-        bridged = rows.origin + rows.unit * rows.bridged()
-        started = torch.arange(past.shape[1], device=past.device) >= rows.start
+        bridged, started = interpolate_gaps(past), (~past.isnan()).long().cumsum(1) > 0
         past, bridged, started = (x.reshape(-1, self.length) for x in (past, bridged, started))
         loc, scale = moments(torch.where(past.isnan().all(1, keepdim=True), bridged, past))
         standard = ((bridged if self.config.pre_interpolation else past) - loc) / torch.where(scale > 0, scale, 1.0)

@@ -7,14 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from transformers.utils import ModelOutput, can_return_tuple
+from transformers.utils import ModelOutput
 
+from symtime_hf.models.chunks import map_rows, maybe
 from symtime_hf.models.configuration import SymTimeConfig
-from symtime_hf.models.features.history import History
 from symtime_hf.models.features.scaling import check_channels, flatten_channels
+from symtime_hf.models.features.strides import SHORTEST_HISTORY, StridedViews, find_stride
 from symtime_hf.models.layers.encoder import Encoded
 from symtime_hf.models.layers.heads import MEDIAN
-from symtime_hf.models.tasks.base import SymTimeReconstructionModel, by_channel, check_labels, like_input
+from symtime_hf.models.layers.quantiles import band_width, mean_of, spread_of_latest, stop_at_zero, trust
+from symtime_hf.models.tasks.base import SymTimeReconstructionModel, by_channel, check_labels, like_input, task_forward
 
 
 @dataclass
@@ -25,6 +27,7 @@ class SymTimeForForecastingOutput(ModelOutput):
         quantile_outputs: (batch, horizon, channels, levels), at `QUANTILE_LEVELS`.
         hidden_states: The embeddings and each layer's output, (batch, channels, patches, hidden).
         attentions: For each layer, (batch * channels, heads, tokens, tokens).
+        mean_outputs: (batch, horizon, channels), the mean.
     """
 
     loss: Tensor | None = None
@@ -32,10 +35,11 @@ class SymTimeForForecastingOutput(ModelOutput):
     quantile_outputs: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
     attentions: tuple[Tensor, ...] | None = None
+    mean_outputs: Tensor | None = None
 
 
 class SymTimeForForecasting(SymTimeReconstructionModel):
-    """Forecasts each channel from its latest `config.context_length` steps.
+    """Forecasts each channel from its latest `config.history_length` steps, or more where it has a longer period.
 
     Example:
         >>> model = SymTimeForForecasting.from_pretrained("symtime-base", prediction_length=24)
@@ -61,12 +65,7 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
             raise ValueError("Set cycle_length and num_input_channels when loading the model.")
         self.decomposition.cycle.fit(torch.tensor(np.asarray(values, dtype=float)))
 
-    def predictor(self, head: str) -> Any:
-        if self.config.cycle_length:
-            raise ValueError("A model with a cycle_length reads its channels together; call it with past_values.")
-        return super().predictor(head)
-
-    @can_return_tuple
+    @task_forward
     def forward(
         self,
         past_values: Tensor,
@@ -74,18 +73,22 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
         labels: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
+        prediction_length: int | None = None,
+        nonnegative: bool | None = None,
     ) -> SymTimeForForecastingOutput:
         """
         Args:
             past_values: (batch, time, channels), padded on the left. NaN is a missing value.
             past_observed_mask: Like `past_values`; false also marks a missing value.
             labels: (batch, horizon, channels), what followed. NaN counts in no loss.
+            prediction_length: The horizon, in place of the configuration's.
+            nonnegative: Whether to stop at zero. By default, the channels that never went below it do.
         """
-        series = flatten_channels(past_values, past_observed_mask)[:, -self.config.context_length :]
+        series = flatten_channels(past_values, past_observed_mask)
         batch, _, channels = past_values.shape
         if self.config.cycle_length:
             check_channels(channels, self.config.num_input_channels)
-        horizon = self.config.prediction_length
+        horizon = prediction_length or self.config.prediction_length
         if labels is not None:
             horizon = horizon or labels.shape[min(1, labels.ndim - 1)]
             check_labels(labels, (batch, horizon, channels))
@@ -94,22 +97,29 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
 
         outputs = {"output_hidden_states": output_hidden_states, "output_attentions": output_attentions}
         targets = None if labels is None else flatten_channels(labels)
+        recent = series[:, -self.config.reach :]
         if self.training and targets is not None and self.config.training_origins > 1 and not self.new_head:
-            quantiles, targets, encoded = self._forecast_from_many_origins(series, targets, outputs)
+            quantiles, targets, encoded = self._forecast_from_many_origins(recent, targets, outputs)
         else:
-            quantiles, encoded = self.forecast(series, horizon, **outputs)
+            quantiles, encoded = self._forecast(recent, horizon, outputs)
+            if self.config.refine:
+                quantiles = self._with_older_steps(series, quantiles)
         self.account_for(quantiles, labels)
-        latest = like_input(quantiles[:, -horizon:], past_values)
+        if nonnegative or (nonnegative is None and self.config.refine):
+            quantiles = stop_at_zero(quantiles, None if nonnegative else series)
+        latest = quantiles[:, -horizon:]
+        by_level = like_input(latest, past_values)
         return SymTimeForForecastingOutput(
-            loss=None if targets is None else self.series_loss(quantiles, targets, series, channels),
-            prediction_outputs=latest[..., MEDIAN],
-            quantile_outputs=latest,
+            loss=None if targets is None else self.series_loss(quantiles, targets, recent, channels),
+            prediction_outputs=by_level[..., MEDIAN],
+            quantile_outputs=by_level,
             hidden_states=by_channel(encoded.hidden_states, channels),
             attentions=encoded.attentions,
+            mean_outputs=like_input(mean_of(latest), past_values),
         )
 
-    def forecast(self, series: Tensor, horizon: int, **outputs: bool | None) -> tuple[Tensor, Encoded]:
-        """`SymTimeModel.forecast`, with this model's head."""
+    def _forecast(self, series: Tensor, horizon: int, outputs: dict[str, bool | None]) -> tuple[Tensor, Encoded]:
+        """One pass through this model's head."""
         if self.decomposition is None:
             return self.model.forecast(series, horizon, **outputs)
         quantiles, encoded = self.decomposition(series, self.model, **outputs)
@@ -119,12 +129,26 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
             )
         return quantiles[:, :horizon], encoded
 
+    def _with_older_steps(self, series: Tensor, quantiles: Tensor) -> Tensor:
+        """Bring in what one pass does not reach: a long period, or the last values of a series that has gone quiet."""
+        reach, horizon = self.config.reach, quantiles.shape[1]
+        if series.shape[1] > SHORTEST_HISTORY and not self.new_head and maybe((stride := find_stride(series)) > 1):
+            views = StridedViews(series, stride, reach, horizon)
+            each = map_rows(lambda rows: self.model.forecast(rows, views.horizon)[0], views.series, views.useful)
+            strided = views.interleave(each)
+            strided = torch.where((stride > 1)[..., None] & strided.isfinite(), strided, quantiles)
+            weight = trust(band_width(strided), band_width(quantiles)).detach()
+            quantiles = quantiles + weight[..., None] * (strided - quantiles)
+        if series.shape[1] > reach and maybe(quiet := series[:, -reach:].isnan().all(1)):
+            quantiles = torch.where(quiet[:, None, None], spread_of_latest(series, reach)[:, None], quantiles)
+        return quantiles
+
     def _forecast_from_many_origins(
         self, series: Tensor, future: Tensor, outputs: dict[str, bool | None]
     ) -> tuple[Tensor, Tensor, Encoded]:
         """The forecasts of the latest patches and their targets, end to end. Causal attention gives all in one pass."""
         size, horizon = self.config.patch_length, future.shape[1]
-        history = History(series, size)
+        history = self.model.history(series)
         origins = min(self.config.training_origins, history.started.shape[1])
         wanted = {name: getattr(self.config, name) if value is None else value for name, value in outputs.items()}
         quantiles, encoded = self.model.forecast_from_patches(history, origins, horizon, **wanted)

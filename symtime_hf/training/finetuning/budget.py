@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 from torch import distributed
+from torch.nn import ParameterList
+from torch.optim.swa_utils import AveragedModel
 from tqdm import tqdm
 from transformers import TrainerCallback, TrainerControl, TrainerState
 
@@ -41,8 +43,11 @@ class Budget(TrainerCallback):
         return max(min(0.1 + self.spent / WARM_UP, 1 - self.spent), 0.0)
 
     def on_train_begin(self, *_: Any, **given: Any) -> None:
-        self.trained = [weight for weight in given["model"].parameters() if weight.requires_grad]
-        self.average = [weight.detach().clone() for weight in self.trained]
+        self.trained = ParameterList(weight for weight in given["model"].parameters() if weight.requires_grad)
+        self.average = AveragedModel(
+            self.trained, avg_fn=lambda old, new, count: old.lerp(new, 1 / (1 + AVERAGED * count))
+        )
+        self.average.update_parameters(self.trained)  # the starting weights are the first in it
         self.started = time.monotonic()
 
     def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
@@ -53,8 +58,7 @@ class Budget(TrainerCallback):
         self.spent = spent.item()
         control.should_evaluate = any(self.checked < check <= self.spent for check in CHECKS)
         control.should_training_stop |= self.spent >= 1
-        for weight, average in zip(self.trained, self.average, strict=True):
-            average.lerp_(weight.detach(), 1 / (1 + AVERAGED * state.global_step))
+        self.average.update_parameters(self.trained)
         if control.should_evaluate:
             self._swap()
         self.bar.update(int(100 * self.spent) - self.bar.n)
@@ -75,7 +79,7 @@ class Budget(TrainerCallback):
 
     def _swap(self) -> None:
         """The average takes the place of the weights in training, or gives it back."""
-        for weight, average in zip(self.trained, self.average, strict=True):
+        for weight, average in zip(self.trained, self.average.parameters(), strict=True):
             weight.data, average.data = average.data, weight.data
 
     def on_train_end(self, *_: Any, **given: Any) -> None:

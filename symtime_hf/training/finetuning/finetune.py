@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.utils.data import DataLoader, Subset
-from transformers import EvalPrediction, PrinterCallback, Trainer, TrainingArguments, set_seed
+from transformers import EvalPrediction, PrinterCallback, Trainer, set_seed
 
 from symtime_hf import models
 from symtime_hf.checks import whole_number
@@ -18,11 +18,13 @@ from symtime_hf.data.collators import WindowCollator
 from symtime_hf.data.panel import TableOptions
 from symtime_hf.data.windows import AnomalyWindows, ForecastWindows, ImputationWindows, LabelledSeries
 from symtime_hf.evaluation import metrics
-from symtime_hf.hub.cards import is_first_process
 from symtime_hf.hub.conversion import convert, quietly
+from symtime_hf.inference.distributed import is_main_process
 from symtime_hf.models.configuration import SymTimeConfig
-from symtime_hf.models.precision import fast_dtype
+from symtime_hf.models.devices import fast_dtype
+from symtime_hf.models.features.strides import LONGEST_HISTORY
 from symtime_hf.models.tasks.classification import SIZE_GAIN
+from symtime_hf.training.finetuning.arguments import OneDeviceArguments
 from symtime_hf.training.finetuning.budget import Budget
 
 TASKS = {
@@ -107,7 +109,7 @@ def finetune(
     labelled = {"labels": labels, "label_column": label_column} if task in ("classify", "detect") else {}
     examples, more = _examples(task, data, model.config, settings, horizon, labelled | table)
     train, held_out = examples.split(plan.validation, **({"seed": plan.seed} if task == "classify" else {}))
-    return tune(model, task, train, held_out, plan, settings | more, progress, started)
+    return tune(model, task, train, _as_served(held_out, task), plan, settings | more, progress, started)
 
 
 def tune(
@@ -129,12 +131,15 @@ def tune(
         batches = DataLoader(_spread(train, MOST_PROBED), plan.batch_size, shuffle=True, collate_fn=collate)
         _fit_classifier(tuned, batches, started + PROBE_SHARE * 60 * plan.minutes)
     most = plan.validation_examples or max(4 * plan.batch_size, int(VALIDATION_EXAMPLES * plan.minutes))
-    held_out = _spread(held_out, most)
+    # Where it holds more channels than a training example does, a validation example counts for as many.
+    width = max(1, held_out[0]["past_values"].shape[1] // train[0]["past_values"].shape[1])
+    held_out = _spread(held_out, max(min(most, 4), most // width))
 
     was_trained = tuned.head_name in (tuned.config.trained_heads or ())
     heads = tuned.config.trained_heads
     rate = plan.learning_rate or _learning_rate(tuned, was_trained)
     budget = _train(tuned, train, held_out, collate, plan, rate, started + 60 * plan.minutes, progress)
+    tuned.record_training()
     if budget.best_step == 0:
         if not was_trained:
             raise ValueError("the new head learned nothing in this run; raise `minutes` or change `learning_rate`")
@@ -155,7 +160,7 @@ def tune(
         "before": before,
         "results": after,
     }
-    if is_first_process():
+    if is_main_process():
         change = ", ".join(f"{name} {before[name]:.4g} -> {after[name]:.4g}" for name in before)
         outcome = (
             f"kept step {budget.best_step:,}" if budget.best_step else "tuning did not help: kept the starting weights"
@@ -172,7 +177,7 @@ def _examples(
         cases = LabelledSeries(data, **options)
         return cases, cases.settings
     paper = settings.get("head", config.head) == "decomposition"
-    context = SymTimeConfig.from_dict(config.to_dict(), **settings).context_length
+    context = SymTimeConfig.from_dict(config.to_dict(), **settings).reach
     if task == "forecast":
         horizon = config.prediction_length if horizon is None else horizon
         if horizon is None:
@@ -186,6 +191,16 @@ def _examples(
     # A series that fits in one window would give one example; shorter windows give many.
     pieces.length = min(pieces.length, max(64, int(pieces.source.lengths.max()) // 2))
     return pieces, {}
+
+
+def _as_served(held_out: Any, task: str) -> Any:
+    """Validation reads what the pipeline will: a forecast's long history, and a gap's other channels."""
+    if task == "forecast":
+        held_out.length = min(max(held_out.length, LONGEST_HISTORY), int(held_out.source.lengths.max()))
+    if task == "impute":
+        held_out.by_channel = False
+        vars(held_out).pop("_runs")
+    return held_out
 
 
 def _knows_classes(model: Any, tuned: Any) -> bool:
@@ -241,8 +256,8 @@ def _train(
     optimizer = torch.optim.AdamW(
         [w for w in model.parameters() if w.requires_grad], rate, weight_decay=0.0, fused=True
     )
-    with tempfile.TemporaryDirectory() as folder, quietly():
-        arguments = TrainingArguments(
+    with tempfile.TemporaryDirectory() as folder, quietly(), torch.cuda.device(_cuda_index(model.device)):
+        arguments = OneDeviceArguments(
             folder,
             max_steps=plan.steps or max(FEWEST_STEPS, PASSES * len(train) // plan.batch_size),
             per_device_train_batch_size=plan.batch_size,
@@ -258,6 +273,7 @@ def _train(
             ddp_find_unused_parameters=False,
             dataloader_pin_memory=False,
         )
+        arguments.use(model.device)
         trainer = Trainer(
             model,
             arguments,
@@ -272,6 +288,11 @@ def _train(
         trainer.train()
         trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
     return budget
+
+
+def _cuda_index(device: torch.device) -> int:
+    """-1 selects no GPU."""
+    return device.index if device.type == "cuda" else -1
 
 
 def _spread(dataset: Any, most: int) -> Any:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from transformers import Trainer
 
 from symtime_hf.hub.cards import write_card
@@ -12,6 +13,12 @@ _TIMINGS = ("runtime", "samples_per_second", "steps_per_second", "model_preparat
 class SymTimeTrainer(Trainer):
     """Trains as `Trainer` does. Its card, which `push_to_hub` uploads, has the task, the results and a snippet."""
 
+    def prediction_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        """`Trainer` reports no loss for a batch without labels, and anomaly detection needs none."""
+        if getattr(self.model, "task", None) == "anomaly detection" and inputs.get("labels") is None:
+            inputs = {**inputs, "labels": torch.full(inputs["past_values"].shape[:2], torch.nan)}
+        return super().prediction_step(model, inputs, *args, **kwargs)
+
     def create_model_card(self, *_: Any, dataset: Any = None, tags: Any = None, **__: Any) -> None:  # type: ignore[override]
         """`dataset` names the data. Results are those that were logged for the weights now in the model."""
         if not self.is_world_process_zero():
@@ -19,6 +26,7 @@ class SymTimeTrainer(Trainer):
         model, state, args = self.accelerator.unwrap_model(self.model), self.state, self.args
         model = model.get_base_model() if hasattr(model, "get_base_model") else model
         if state.global_step:
+            model.record_training()
             step = (args.load_best_model_at_end and state.best_global_step) or state.global_step
             settings = {"steps": step, "learning_rate": args.learning_rate, "batch_size": args.train_batch_size}
             record = {

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, distributed, nn
 
-from symtime_hf.models.precision import fast_dtype
+from symtime_hf.models.devices import fast_dtype
 from symtime_hf.training.recipe import Recipe
 
 _MUON_TRAINS = {"adamw": (), "muon": ("model.",), "muon-both": ("model.", "symbols.text.")}

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -28,9 +29,18 @@ def test_a_window_is_placed_in_the_cycle_at_any_phase_with_gaps_and_after_saving
     past = past.masked_fill(torch.rand(past.shape) < 0.1, torch.nan)
     model.train()(past, labels=future).loss.backward()
     assert model.decomposition.cycle.embeddings.grad.abs().sum() > 0
+    torch.optim.SGD(model.parameters(), 1e-6).step()
     model.save_pretrained(tmp_path)
     forecast = SymTimeForForecasting.from_pretrained(tmp_path)(past).prediction_outputs
     assert ((forecast - future).abs().mean((0, 1)) <= 0.15 * torch.tensor([1, 50, 1, 0])).all()
+
+    pipe = SymTimePipeline.from_pretrained(tmp_path, dtype="float32")
+    np.testing.assert_allclose(pipe.forecast(past[:3]).median, forecast[:3].detach(), rtol=1e-4, atol=1e-4)
+    pipe.model.config.channel_names = list("abcd")
+    table = pd.DataFrame(days[:1000], columns=list("abcd"))
+    scores, shuffled = (pipe.backtest(each).set_index("target").mae for each in (table, table[list("cadb")]))
+    assert scores["b"] < 0.15 * 50
+    pd.testing.assert_series_equal(scores.sort_index(), shuffled.sort_index())
 
 
 def test_a_cycle_that_cannot_be_used_is_refused(model, days, tiny):
@@ -43,8 +53,6 @@ def test_a_cycle_that_cannot_be_used_is_refused(model, days, tiny):
     model.fit_cycle(days)
     with pytest.raises(ValueError, match="num_input_channels is 4"):
         model(past.expand(2, -1, -1)[..., :2])
-    with pytest.raises(ValueError, match="reads its channels together"):
-        SymTimePipeline(model).forecast(days, 8)
     with pytest.raises(ValueError, match='needs head="decomposition"'):
         SymTimeForForecasting.from_pretrained(tiny, cycle_length=24)
     with pytest.raises(ValueError, match="Set cycle_length"):

@@ -18,6 +18,8 @@ def test_the_mixer_starts_idle_learns_from_the_other_channel_and_is_saved(tmp_pa
     alone = plain(past).imputed_values
     torch.testing.assert_close(model(past).imputed_values, alone)
 
+    model.config.refine = False  # so that only the mixer reads the other channel
+    alone = model(past).imputed_values
     model.model.requires_grad_(False)
     optimizer = torch.optim.Adam(model.mixer.parameters(), 1e-2)
     for _ in range(40):

@@ -21,6 +21,7 @@ def trained(task, checkpoint, head="quantile", **settings):
     model, train, _ = problem(task, checkpoint, head, **settings)
     batch = batch_of(train)
     model.train()(**batch).loss.backward()
+    torch.optim.SGD(model.parameters(), 1e-4).step()
     return model.eval(), batch
 
 
@@ -75,7 +76,7 @@ def test_padding_and_neighbours_change_nothing(tiny, task, head):
 def test_a_new_head_predicts_only_after_training(tiny, tmp_path, task, head):
     model, train, _ = problem(task, tiny, head)
     batch = batch_of(train)
-    model.train()(**batch)  # with no backward pass
+    model.train()(**batch).loss.backward()  # with no step of an optimizer
     assert model.eval()(**batch).loss > 0
     model.save_pretrained(tmp_path)
     for untrained in (model, type(model).from_pretrained(tmp_path)):
@@ -200,12 +201,16 @@ def test_hidden_states_attentions_checkpointing_and_half_precision(tiny, task, h
     assert_close(model(**batch, return_dict=False)[0], out.loss)
 
     layer, calls = model.model.encoder.layers[0], []
+    model.zero_grad()
+    model.train()(**batch).loss.backward()
     plain = layer.qkv.weight.grad.clone()
     layer.qkv.register_forward_hook(lambda *_: calls.append(1))
     model.zero_grad()
+    model(**batch)
+    passes = len(calls)
     model.activation_checkpointing_enable()
     model.train()(**batch).loss.backward()
-    assert len(calls) == 2
+    assert len(calls) == 3 * passes
     assert_close(layer.qkv.weight.grad, plain)
     for dtype in (torch.bfloat16, torch.float16):
         assert_close(model.eval().to(dtype)(**batch).loss, out.loss, atol=0, rtol=0.1)

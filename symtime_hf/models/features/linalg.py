@@ -1,0 +1,15 @@
+"""Linear algebra that ONNX lacks."""
+
+import torch
+from torch import Tensor
+
+
+def solve(matrix: Tensor, vector: Tensor) -> Tensor:
+    """x (..., n) such that `matrix` (..., n, n), which is positive definite, times x is `vector`."""
+    if not torch.compiler.is_exporting():
+        return torch.linalg.solve(matrix, vector[..., None])[..., 0]
+    system, rows = torch.cat([matrix, vector[..., None]], -1), torch.arange(vector.shape[-1], device=vector.device)
+    for i in range(vector.shape[-1]):  # Gauss-Jordan elimination
+        pivot = system[..., i : i + 1, :] / system[..., i : i + 1, i : i + 1]
+        system = torch.where(rows[:, None] == i, pivot, system - system[..., i : i + 1] * pivot)
+    return system[..., -1]
