@@ -124,7 +124,7 @@ def test_one_stray_row_does_not_halve_the_step():
 def test_a_mistyped_year_is_refused_and_shown(freq, year):
     times = list(pd.date_range("2024-01-01", periods=12, freq=freq))
     times[5] = times[5].replace(year=year)
-    with pytest.raises(ValueError, match=f"too many to fill.* to {year}-"):
+    with pytest.raises(ValueError, match=f"too many to fill.* to {year}-|jumps back from {year}-"):
         following(times)
 
 
