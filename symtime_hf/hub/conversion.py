@@ -14,7 +14,10 @@ def convert(model: Any, model_class: Any = None, dtype: torch.dtype = torch.floa
     """A copy, exactly as saving the model and loading it with these settings would give it."""
     model.record_training()
     config = type(model.config).from_dict(json.loads(model.config.to_json_string()), **settings)
-    weights = {name: value.to(dtype=dtype, copy=True) for name, value in model.state_dict().items()}
+    weights = {
+        name: value.to(dtype=torch.float32 if name.startswith("classifier.") else dtype, copy=True)
+        for name, value in model.state_dict().items()
+    }
     with quietly():
         copy = (model_class or type(model)).from_pretrained(
             None, config=config, state_dict=weights, dtype=dtype, ignore_mismatched_sizes=True

@@ -15,6 +15,7 @@ from symtime_hf.models.backbone import SymTimeModel
 from symtime_hf.models.base import SymTimePreTrainedModel
 from symtime_hf.models.configuration import SymTimeConfig
 from symtime_hf.models.features.history import History
+from symtime_hf.models.features.outline import outline
 from symtime_hf.models.features.scaling import flatten_channels
 from symtime_hf.models.features.window import Window
 from symtime_hf.models.pretraining.losses import (
@@ -118,9 +119,6 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
         histories = [History(batch["series"], size, batch["offsets"].shape[1]) for batch in futures]
         windows = [Window(batch["series"], size) for batch in gaps]
         tokens = [*map(model.history_tokens, histories), *map(model.window_embedding, windows)]
-        cropped = crops is not None and "crops" in weights
-        if crops is not None and cropped:
-            tokens.append(model.window_embedding(Window(crops, size)))
         paired = past_values is not None and bool(weights.keys() & PAPER_LOSSES)
         if paired:
             assert past_values is not None
@@ -129,17 +127,19 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
                 channel_ids = torch.arange(past_values.shape[2], device=series.device).expand(len(past_values), -1)
             masked, hidden_values = self._hide_patches(series, patch_mask)
             tokens.append(model.window_embedding(masked, channel_ids))
-        if not tokens:
+        crops = crops if "crops" in weights else None
+        if not tokens and crops is None:
             raise ValueError(f"None of the inputs serves the losses that are switched on: {', '.join(weights)}.")
-        states = iter(encoded.last_hidden_state for encoded in model.encoder(tokens))
+        states = iter(encoded.last_hidden_state for encoded in (model.encoder(tokens) if tokens else ()))
 
         totals: dict[str, Total] = {}
         if futures:
             totals["forecast"] = reduce(add, map(self._forecast_loss, futures, histories, states))
         if gaps:
             totals["gaps"] = reduce(add, map(self._gap_loss, gaps, windows, states))
-        if cropped:
-            totals["crops"] = crop_loss(self.contrast.projections.series(next(states)[:, :-1].mean(1)))
+        if crops is not None:
+            pooled = outline(model, crops, crops.shape[1])[1].last_hidden_state.mean(1)
+            totals["crops"] = crop_loss(self.contrast.projections.series(pooled))
         logits = None
         if paired:
             state = next(states)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, Subset
+from torch.utils.data import ConcatDataset, Subset
 from transformers import EvalPrediction, PrinterCallback, Trainer, set_seed
 
 from symtime_hf import models
@@ -23,7 +23,6 @@ from symtime_hf.inference.distributed import is_main_process
 from symtime_hf.models.configuration import SymTimeConfig
 from symtime_hf.models.devices import fast_dtype
 from symtime_hf.models.features.strides import LONGEST_HISTORY
-from symtime_hf.models.tasks.classification import SIZE_GAIN
 from symtime_hf.training.finetuning.arguments import OneDeviceArguments
 from symtime_hf.training.finetuning.budget import Budget
 
@@ -41,7 +40,6 @@ WINDOW = 512  # steps of an example for imputation and anomalies
 TRAINING_ORIGINS, TRAINING_TARGETS = 32, 4096  # the most forecasts, and forecast steps, that one example teaches
 PASSES, FEWEST_STEPS = 30, 100  # without `steps`, a run ends after this many passes over the data
 VALIDATION_EXAMPLES = 60  # for each minute of the budget
-FEWEST_PROBED, MOST_PROBED, PROBE_SHARE = 256, 4096, 0.25  # series that start a classifier, and their share of the time
 
 
 @dataclass(frozen=True)
@@ -127,23 +125,25 @@ def tune(
     set_seed(plan.seed)
     tuned = convert(model, TASKS[task], **settings)
     collate = WindowCollator(aligned=task in ("impute", "detect"))
-    if task == "classify" and not _knows_classes(model, tuned):
-        batches = DataLoader(_spread(train, MOST_PROBED), plan.batch_size, shuffle=True, collate_fn=collate)
-        _fit_classifier(tuned, batches, started + PROBE_SHARE * 60 * plan.minutes)
+    fitted = task == "classify" and not _knows_classes(model, tuned)
+    if fitted:
+        tuned.fit(train)
     most = plan.validation_examples or max(4 * plan.batch_size, int(VALIDATION_EXAMPLES * plan.minutes))
     # Where it holds more channels than a training example does, a validation example counts for as many.
     width = max(1, held_out[0]["past_values"].shape[1] // train[0]["past_values"].shape[1])
-    held_out = _spread(held_out, max(min(most, 4), most // width))
+    scored = _spread(held_out, max(min(most, 4), most // width))
 
     was_trained = tuned.head_name in (tuned.config.trained_heads or ())
     heads = tuned.config.trained_heads
     rate = plan.learning_rate or _learning_rate(tuned, was_trained)
-    budget = _train(tuned, train, held_out, collate, plan, rate, started + 60 * plan.minutes, progress)
+    budget = _train(tuned, train, scored, collate, plan, rate, started + 60 * plan.minutes, progress)
     tuned.record_training()
     if budget.best_step == 0:
         if not was_trained:
             raise ValueError("the new head learned nothing in this run; raise `minutes` or change `learning_rate`")
         tuned.config.trained_heads = heads
+    if fitted:  # the held-out series have chosen the encoder's weights, and now teach the head too
+        tuned.fit(ConcatDataset([train, held_out]))
     before, after = (
         {k: m[f"eval_{k}"] for k in ("loss", "mae", "accuracy") if f"eval_{k}" in m}
         for m in (budget.before, budget.best)
@@ -206,29 +206,6 @@ def _as_served(held_out: Any, task: str) -> Any:
 def _knows_classes(model: Any, tuned: Any) -> bool:
     same = all(getattr(model.config, name) == getattr(tuned.config, name) for name in ("id2label", "channel_names"))
     return same and tuned.head_name in (tuned.config.trained_heads or ())
-
-
-@torch.no_grad()
-def _fit_classifier(model: Any, batches: DataLoader, deadline: float) -> None:
-    """Start the head as a logistic regression on the frozen encoder; a random head's gradients would damage it."""
-    from sklearn.linear_model import LogisticRegression
-
-    device, dtype, pairs = model.device, fast_dtype(model.device), []
-    with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
-        for batch in batches:
-            pairs.append((model.features(batch["past_values"].to(device))[0].float().cpu(), batch["labels"]))
-            if time.monotonic() > deadline and sum(len(labels) for _, labels in pairs) >= FEWEST_PROBED:
-                break
-    features, labels = (torch.cat(parts) for parts in zip(*pairs, strict=True))
-    centre, unit = features.mean(0), features.std(0) + 0.2 * features.std(0).median() + 1e-6
-    sizes = slice(-2 * model.config.num_input_channels, None)
-    unit[sizes] = features[:, sizes].std(0) / SIZE_GAIN + 0.02  # they keep their gain
-    fit = LogisticRegression(max_iter=300, tol=1e-3).fit(((features - centre) / unit).numpy(), labels.numpy())
-    weight, bias = torch.zeros_like(model.classifier.weight, device="cpu"), torch.zeros(model.config.num_labels)
-    rows = fit.classes_[-len(fit.coef_) :]  # for two classes there is one row, the second's
-    weight[rows], bias[rows] = torch.tensor(fit.coef_).float() / unit, torch.tensor(fit.intercept_).float()
-    model.classifier.load_state_dict({"weight": weight, "bias": bias - weight @ centre})
-    model.config.trained_heads = sorted({*(model.config.trained_heads or ()), model.head_name})
 
 
 def _learning_rate(model: Any, was_trained: bool) -> float:

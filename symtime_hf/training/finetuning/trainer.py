@@ -5,13 +5,28 @@ from typing import Any
 import torch
 from transformers import Trainer
 
+from symtime_hf.data.windows import LabelledSeries
 from symtime_hf.hub.cards import write_card
+from symtime_hf.models import SymTimeForClassification
 
 _TIMINGS = ("runtime", "samples_per_second", "steps_per_second", "model_preparation_time")
 
 
 class SymTimeTrainer(Trainer):
-    """Trains as `Trainer` does. Its card, which `push_to_hub` uploads, has the task, the results and a snippet."""
+    """Trains as `Trainer` does. Its card, which `push_to_hub` uploads, has the task, the results and a snippet.
+
+    A classifier with an untrained head is first fitted to a `LabelledSeries` in closed form, unless it comes with an
+    optimizer, which holds the old head's weights.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        model = self.model
+        fresh = isinstance(model, SymTimeForClassification) and model.head_name not in (
+            model.config.trained_heads or ()
+        )
+        if fresh and self.optimizer is None and isinstance(self.train_dataset, LabelledSeries):
+            model.fit(self.train_dataset)  # type: ignore[union-attr, operator]
 
     def prediction_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         """`Trainer` reports no loss for a batch without labels, and anomaly detection needs none."""

@@ -106,6 +106,8 @@ def test_padding_counts_in_no_loss():
                 "offsets": pad(part["offsets"], 0, 0, 0, 2, 0),
                 "targets": pad(part["targets"], 7.0, 0, 0, 0, 0, 2, 0),
             }
+            if part["series"].shape[1] == 16 * part["offsets"].shape[1]
+            else part | {"series": pad(part["series"], NAN, 32, 0)}
             for part in batch["forecast_batches"]
         ],
     }
