@@ -56,7 +56,7 @@ def atomic_files(folder: Path, outdated: Iterable[str] = ()) -> Iterator[Path]:
             final.parent.mkdir(parents=True, exist_ok=True)
             check_destination(final)
             _finish(file, final)
-        matches = {file for pattern in outdated for file in folder.glob(pattern)}
+        matches = {file for pattern in outdated for file in folder.glob(pattern) if arriving}
         leaving = sorted(file for file in {*matches, *arriving.values()} if file.is_file())
         _check_writable(*leaving)
         with ExitStack() as undo:
@@ -124,7 +124,8 @@ def _naming(destination: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, SafetensorError) as error:
-        if isinstance(error, OSError) and error.errno is None:
+        is_worded = isinstance(error, OSError) and error.errno is None
+        if is_worded or any(part.startswith(PREFIX) for part in destination.parts):  # an outer write will name it
             raise
         raise OSError(f"cannot write {destination} ({getattr(error, 'strerror', error)})") from error
 

@@ -1,9 +1,14 @@
 """`symtime finetune`."""
 
 import argparse
+import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from symtime_hf.cli import options
+
+if TYPE_CHECKING:
+    from symtime_hf.inference.pipeline import SymTimePipeline
 
 EXAMPLES = """examples:
   symtime finetune forecast demand.csv --horizon 48 --output demand-model
@@ -57,19 +62,31 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from symtime_hf.inference.distributed import is_main_process
-    from symtime_hf.inference.pairing import label_names
+    from symtime_hf.storage import claim, contents
 
-    if args.output.exists() and not (args.output.is_dir() and not any(args.output.iterdir())):
-        raise ValueError(f"{args.output} exists, and would be overwritten; choose another `output`")
     if not args.output.parent.is_dir():
         raise FileNotFoundError(f"there is no folder {args.output.parent} to make {args.output.name} in; create it")
+    if not is_main_process():
+        _tune(args)
+        return
+    with claim(args.output):
+        if contents(args.output):
+            raise ValueError(f"{args.output} exists, and would be overwritten; choose another `output`")
+        _tune(args).save_pretrained(args.output)
+    options.note(f"wrote the model to {args.output}; use it with: symtime {args.task} FILE --model {args.output}")
+
+
+def _tune(args: argparse.Namespace) -> "SymTimePipeline":
+    from symtime_hf.inference.pairing import label_names
+
     classes = args.task == "classify"
     exclude = label_names(args.label_column) if classes or args.label_column else []
     panel = options.read_panel(args, cases=classes, exclude=exclude, any_spacing=classes or args.task == "detect")
     args.quantiles, args.plot = [0.5], None
     horizon = options.read_horizon(args, panel) if args.task == "forecast" else args.horizon
     settings = {name: getattr(args, name) for name in _PASSED_ON}
-    tuned = options.load_pipeline(args).finetune(panel, horizon, task=args.task, dataset=args.file.name, **settings)
-    if is_main_process():
-        tuned.save_pretrained(args.output)
-        options.note(f"wrote the model to {args.output}; use it with: symtime {args.task} FILE --model {args.output}")
+    pipe = options.load_pipeline(args)
+    needed = 4 * pipe.model.num_parameters()
+    if shutil.disk_usage(args.output if args.output.exists() else args.output.parent).free < needed:
+        raise OSError(f"the model needs {needed / 1e6:,.0f} MB, and the disk of {args.output} has less; make room")
+    return pipe.finetune(panel, horizon, task=args.task, dataset=args.file.name, **settings)

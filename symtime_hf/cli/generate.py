@@ -34,7 +34,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     add("--pairs-per-shard", type=int, metavar="N", help="rows in each file (default: about 90 MB of them)")
     add("--workers", type=int, metavar="N", help="processes; the files do not depend on it (default: one a core)")
     add("--push-to-hub", metavar="ID", help="publish the finished folder as this Hub dataset")
-    add("--private", action="store_true", default=None, help="create the Hub dataset as private")
+    add("--private", action="store_true", default=None, help="keep the Hub dataset private; a public one is refused")
     parser.set_defaults(run=run)
 
 

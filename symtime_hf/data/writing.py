@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from symtime_hf.data.files import COMPRESSORS
-from symtime_hf.storage import atomic, check_destination  # noqa: F401
+from symtime_hf.storage import atomic
 
 _TEXT = (".csv", ".tsv", ".jsonl", ".json")
 _BINARY = (".parquet", ".xlsx", ".npy")

@@ -1,1 +1,1 @@
-"""Checkpoints on disk and on the Hub: loading, migrations, cards, adapters and Auto registration."""
+"""Checkpoints on disk and on the Hub: loading, saving, pushing, migrations, cards, adapters and Auto registration."""

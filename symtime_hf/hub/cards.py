@@ -1,24 +1,22 @@
-"""Model cards, and pushing to the Hub."""
+"""Model cards."""
 
 import html
+import math
 import os
 import re
-import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import CardData, CommitInfo, EvalResult, HfApi, ModelCard, ModelCardData
-from huggingface_hub.errors import HfHubHTTPError, HTTPError, RemoteEntryNotFoundError
-from torch import distributed
+from huggingface_hub import CardData, EvalResult, ModelCard, ModelCardData
 
-from symtime_hf.models.configuration import BUNDLED
+from symtime_hf.storage import atomic
 
+CARD = "README.md"
 TAGS = ["symtime", "time-series"]
 _BEGIN, _END = "<!-- symtime_hf: written at each push -->", "<!-- symtime_hf: end; text outside is kept -->"
-# Left in the repository, the files of an earlier push could be loaded in place of the new ones.
-WEIGHT_FILES = ["model*.safetensors", "model.safetensors.index.json", "adapter_*"]
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _SETTINGS = (
     "head",
     "loss",
@@ -36,12 +34,14 @@ _CALLS = {
 }
 _BODY = """# {title}
 
-A SymTime model for time-series {task}{origin}.
+A SymTime model for time-series {task}{origin}.{form}
 
 SymTime (NeurIPS 2025) is an encoder pre-trained on synthetic series and their formulas. The Python package
 `symtime_hf` is an independent implementation of it.
 
 ## Use
+
+The package is not on PyPI. Install it with `pip install {package}` in a clone of its repository.
 
 ```python
 import numpy as np
@@ -64,11 +64,14 @@ To train it further, load it with `{model_class}.from_pretrained`.
 """
 
 
-def make_card(model: Any, source: str, earlier: ModelCard | None = None, tags: Sequence[str] = ()) -> ModelCard:
-    """The card of a model that users will load as `source`. What a person wrote in an `earlier` card is kept."""
+def make_card(model: Any, source: str, tags: Sequence[str] = ()) -> ModelCard:
+    """The card of a model that users will load as `source`."""
+    model.record_training()
+    is_adapter = hasattr(model, "peft_config")
     config, task = model.config, getattr(model, "task", "forecasting")
     record, title = config.finetuning or {}, Path(source).name
-    base, dataset, results = record.get("base_model"), record.get("dataset") or "custom", record.get("results") or {}
+    base, results = record.get("base_model"), record.get("results") or {}
+    dataset = str(record.get("dataset") or "custom").encode(errors="replace").decode()  # a file's name may be no text
     settings = {name: getattr(config, name) for name in _SETTINGS}
     if task == "classification":
         settings |= {"head": "linear", "context_length": None, "classes": ", ".join(config.id2label.values())}
@@ -81,6 +84,8 @@ def make_card(model: Any, source: str, earlier: ModelCard | None = None, tags: S
         title=_plain(title),
         task=task,
         origin=f", fine-tuned from {_plain(base)}" if base else "",
+        form=" It is stored as a LoRA adapter, which loading merges into its base weights." if is_adapter else "",
+        package='".[peft]"' if is_adapter else ".",
         source=source,
         call=_CALLS[task].format(horizon=config.prediction_length or 24, channels=config.num_input_channels),
         model_class=type(model).__name__,
@@ -89,85 +94,64 @@ def make_card(model: Any, source: str, earlier: ModelCard | None = None, tags: S
     )
 
     task_type = f"time-series-{task.replace(' ', '-')}"
-    own = ModelCardData(
-        library_name="symtime_hf",
+    data = ModelCardData(
+        library_name="peft" if is_adapter else "symtime_hf",  # `Trainer` lets only peft's cards have the last word
         model_name=title,
         pipeline_tag=task_type if task == "forecasting" else None,  # the Hub has no tag for the other tasks
-        base_model=base if base and base not in BUNDLED and "/" in base else None,
+        base_model=base if base and _HUB_ID.fullmatch(base) else None,
+        tags=[*TAGS, *tags],
         eval_results=[
-            EvalResult(task_type, re.sub(r"\W+", "-", dataset), dataset, name, value, dataset_split="validation")
+            EvalResult(task_type, _identifier(dataset), dataset, name, float(value), dataset_split="validation")
             for name, value in results.items()
+            if math.isfinite(value)
         ]
         or None,
     )
+    return ModelCard(f"---\n{data.to_yaml()}\n---\n{body}")
+
+
+def bundled_card(folder: Path) -> ModelCard:
+    """The card of a bundled checkpoint, with its links to the package's pages in words: the Hub has no such pages."""
+    text = (folder / CARD).read_text("utf-8")
+    return ModelCard(re.sub(r"\[([^]]+)]\((?:\.\./)+([^)#]+)[^)]*\)", r"\1 (`\2` in the package's repository)", text))
+
+
+def merge_cards(card: ModelCard, earlier: ModelCard | None) -> ModelCard:
+    """`card` between two markers, with what a person wrote in the `earlier` one: metadata, and text outside them."""
+    own = card.data.to_dict()
     theirs, text = (earlier.data.to_dict(), earlier.text.strip()) if earlier else ({}, "")
     data = {key: value for key, value in theirs.items() if key not in ("model-index", "pipeline_tag", "base_model")}
     kept = [tag for tag in theirs.get("tags", []) if not tag.startswith("base_model:")]  # peft's may be a local path
-    data |= own.to_dict() | {"tags": list(dict.fromkeys([*TAGS, *kept, *tags]))}
+    data |= own | {"tags": list(dict.fromkeys([*own["tags"], *kept]))}
     before, _, rest = text.partition(_BEGIN)
-    parts = [before.strip(), f"{_BEGIN}\n\n{body}\n{_END}", rest.partition(_END)[2].strip()]
+    parts = [before.strip(), f"{_BEGIN}\n\n{card.text.strip()}\n\n{_END}", rest.partition(_END)[2].strip()]
     return ModelCard(f"---\n{CardData(**data).to_yaml()}\n---\n\n" + "\n\n".join(filter(None, parts)) + "\n")
 
 
 def write_card(
-    model: Any, folder: str | os.PathLike[str], repo_id: str | None = None, tags: Sequence[str] = ()
-) -> None:
-    if not is_first_process():
-        return
-    path, source = Path(folder, "README.md"), repo_id or Path(folder).resolve().name
-    make_card(model, source, ModelCard.load(path) if path.is_file() else None, tags).save(path)
-
-
-def push(
     model: Any,
-    repo_id: str,
-    save: Callable[[str], object],
-    *,
-    private: bool | None = None,
-    token: str | bool | None = None,
-    revision: str | None = None,
-    tags: Sequence[str] | str | None = None,
-    commit_message: str | None = None,
-    commit_description: str | None = None,
-    create_pr: bool = False,
-) -> CommitInfo | None:
-    """Upload what `save` writes to a folder, with a card, as one commit: a broken upload changes nothing.
-
-    The options are those of `PreTrainedModel.push_to_hub`. A card that `save` writes is used as it is.
-    Of several launched processes, the first pushes.
-    """
-    if not is_first_process():
-        return None
-    api = HfApi(token=token)
-    with tempfile.TemporaryDirectory() as folder:
-        save(folder)
-        try:
-            repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
-            if revision is not None and not revision.startswith("refs/pr"):
-                api.create_branch(repo_id, branch=revision, exist_ok=True)
-            if not (path := Path(folder, "README.md")).exists():
-                earlier = None
-                with suppress(RemoteEntryNotFoundError):
-                    earlier = ModelCard.load(api.hf_hub_download(repo_id, path.name, revision=revision))
-                make_card(model, repo_id, earlier, [tags] if isinstance(tags, str) else tags or ()).save(path)
-            return api.upload_folder(
-                repo_id=repo_id,
-                folder_path=folder,
-                revision=revision,
-                delete_patterns=WEIGHT_FILES,
-                commit_message=commit_message or f"Upload {type(model).__name__}",
-                commit_description=commit_description,
-                create_pr=create_pr,
-            )
-        except (HTTPError, RuntimeError) as error:
-            refused = isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403)
-            remedy = "log in with a token that may write there (hf auth login)" if refused else "push again"
-            raise OSError(f"No files reached {repo_id}; {remedy}. Cause: {' '.join(str(error).split())}") from error
+    folder: str | os.PathLike[str],
+    repo_id: str | None = None,
+    tags: Sequence[str] = (),
+    into: Path | None = None,
+) -> None:
+    """Bring the card in `folder` up to date. With `into`, the new card goes to that folder instead."""
+    path, card = Path(folder, CARD), make_card(model, repo_id or Path(folder).resolve().name, tags)
+    card = merge_cards(card, ModelCard.load(path) if path.is_file() else None)
+    with atomic(Path(into or folder, CARD)) as scratch:
+        card.save(scratch)
 
 
-def is_first_process() -> bool:
-    """Among launched processes, only there does `save_pretrained` write weights."""
-    return not distributed.is_initialized() or distributed.get_rank() == 0
+def push(*args: Any, **options: Any) -> Any:
+    from symtime_hf.hub import pushing
+
+    return pushing.push(*args, **options)
+
+
+def _identifier(name: str) -> str:
+    """The Hub refuses a card whose data set has an id with other than ASCII letters, digits, `_`, `-` and `.`."""
+    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return "-".join(re.findall(r"\w+", letters)) or "custom"
 
 
 def _plain(value: Any) -> str:

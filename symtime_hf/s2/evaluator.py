@@ -4,15 +4,24 @@ A formula is two arrays in postfix order: each node's code, and its value (a con
 The arithmetic is plain IEEE, in the order written, so a formula's text reproduces its series bit for bit.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numba
 import numpy as np
 
 from symtime_hf.s2 import operators as op
 
-kernel = numba.njit(cache=True, error_model="numpy")
-
 BLOCK = 256  # Registers of this many steps stay in the first-level cache, however long the series is.
 PROBE = 16  # Most formulas that leave their domain do so within a few steps, so the first block is short.
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """`function` compiled. With a read-only install and no home folder, each process compiles it for itself."""
+    try:
+        return numba.njit(function, cache=True, error_model="numpy")
+    except RuntimeError:  # numba found no folder for its cache; a shared one would let others plant code there
+        return numba.njit(function, error_model="numpy")
 
 
 def _apply_registered(code: int, values: np.ndarray) -> None:

@@ -14,6 +14,7 @@ from symtime_hf.s2.generator import Pair
 from symtime_hf.s2.rows import SPLITS, check_format, chunks, pair_from_row
 
 MANIFEST = "s2.json"
+SHARDS = "data"
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Manifest:
 
     def shard_name(self, split: str, number: str) -> str:
         # The total in the name keeps the shards of a dataset of another size, in the same repository, apart.
-        return f"data/{split}-{number}-of-{-(-self.pairs[split] // self.pairs_per_shard):05}.parquet"
+        return f"{SHARDS}/{split}-{number}-of-{-(-self.pairs[split] // self.pairs_per_shard):05}.parquet"
 
     def shards(self, split: str) -> dict[str, range]:
         """Each shard's path inside the folder, and the indices of its pairs."""

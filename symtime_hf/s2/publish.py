@@ -7,28 +7,27 @@ import signal
 import threading
 from collections.abc import Iterator
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import BinaryIO
 
 import pyarrow.parquet as pq
 from huggingface_hub import DatasetCardData, HfApi
 from tqdm.auto import tqdm
 
 from symtime_hf.checks import whole_number
-from symtime_hf.s2.folder import MANIFEST, Manifest, S2Folder
+from symtime_hf.hub.repositories import open_repository
+from symtime_hf.s2.folder import MANIFEST, SHARDS, Manifest, S2Folder
 from symtime_hf.s2.generator import S2Generator
 from symtime_hf.s2.rows import FORMAT_VERSION, SCHEMA, SPLITS, fingerprint, rows_per_table, tables
+from symtime_hf.storage import atomic, claim, contents
 
 STEPS_PER_SHARD = 2**21  # about 90 MB
 MAX_SHARDS = 99_999
 CARD = "README.md"
 SCRIPT = "scripts/builder.py"  # At the top, `load_dataset` would refuse a folder that has the script's name.
-_UNFINISHED = ".*.s2-unfinished"  # Hidden, so that `load_dataset` passes over it.
 
 
 def write_folder(
@@ -45,7 +44,7 @@ def write_folder(
 
     Args:
         generator: The source of the pairs.
-        path: A new or empty folder, or one that the same call began.
+        path: A new or empty folder, or one that the same call began. It is refused while another call writes to it.
         pairs: Rows in the train split.
         holdout_pairs: Rows in each of the validation and test splits.
         pairs_per_shard: By default, as many as make about 90 MB.
@@ -67,29 +66,24 @@ def write_folder(
         pairs_per_row_group=rows_per_table(generator.length),
     )
     shards = {folder / name: indices for split in manifest.pairs for name, indices in manifest.shards(split).items()}
-    missing = {shard: indices for shard, indices in shards.items() if not shard.exists()}
-    _check_folder(folder, manifest, resuming=bool(missing))
-
-    total = sum(manifest.pairs.values())
-    done = total - sum(map(len, missing.values()))
-    try:
-        _write_description(folder, manifest, generator)
-        with tqdm(total=total, initial=done, unit="pair", disable=not progress) as bar:
-            for count in _write_shards(generator, missing, workers):
-                bar.update(count)
-    except OSError as error:
-        raise OSError(
-            f"cannot write to {folder} ({error.strerror or error}): put that right, then repeat the command to resume"
-        ) from error
-    finally:
-        for leftover in folder.rglob(_UNFINISHED):
-            leftover.unlink(missing_ok=True)
+    with claim(folder):
+        missing = {shard: indices for shard, indices in shards.items() if not shard.exists()}
+        _check_folder(folder, manifest, resuming=bool(missing))
+        total = sum(manifest.pairs.values())
+        done = total - sum(map(len, missing.values()))
+        try:
+            _write_description(folder, manifest, generator)
+            with claim(folder / SHARDS), tqdm(total=total, initial=done, unit="pair", disable=not progress) as bar:
+                for count in _write_shards(generator, missing, workers):
+                    bar.update(count)
+        except OSError as error:
+            raise OSError(f"{error}: put that right, then repeat the command to resume") from error
 
 
 def _check_folder(folder: Path, manifest: Manifest, resuming: bool) -> None:
     """Refuse to write among other files, or to mix the shards of two different datasets."""
     if not (folder / MANIFEST).exists():
-        if folder.is_file() or any(not entry.match(_UNFINISHED) for entry in folder.glob("*")):
+        if contents(folder):
             raise ValueError(f"{folder} exists and is neither empty nor an S² dataset: choose a new folder")
         return
     found = Manifest.read(folder)
@@ -102,18 +96,6 @@ def _check_folder(folder: Path, manifest: Manifest, resuming: bool) -> None:
             )
     if resuming and found != manifest:
         raise ValueError(f"{folder} was begun by another version of the generator: choose a new folder")
-
-
-@contextmanager
-def _whole_file(path: Path) -> Iterator[BinaryIO]:
-    """A file that gets its name only once all of it is on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(_UNFINISHED.replace("*", f"{path.name}.{os.getpid()}"))
-    with unfinished.open("wb") as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
-    unfinished.replace(path)
 
 
 def _write_description(folder: Path, manifest: Manifest, generator: S2Generator) -> None:
@@ -141,8 +123,8 @@ def _write_description(folder: Path, manifest: Manifest, generator: S2Generator)
     script = (package / "builder.py").read_text("utf-8")
     for name, text in {MANIFEST: json.dumps(asdict(manifest), indent=2), CARD: card, SCRIPT: script}.items():
         if not (folder / name).exists():  # The user may have added to the card.
-            with _whole_file(folder / name) as file:
-                file.write(text.encode())
+            with claim((folder / name).parent), atomic(folder / name) as scratch:
+                scratch.write_bytes(text.encode())
 
 
 def _write_shard(generator: S2Generator, path: Path, indices: range) -> int:
@@ -150,7 +132,7 @@ def _write_shard(generator: S2Generator, path: Path, indices: range) -> int:
     columns = [f"{field.name}.list.element" if field.type.num_fields else field.name for field in SCHEMA]
     compression = {column: "none" if column.startswith(("x.", "y.")) else "zstd" for column in columns}
     options = {"use_dictionary": False, "write_statistics": ["index"], "write_page_checksum": True}
-    with _whole_file(path) as file, pq.ParquetWriter(file, SCHEMA, compression=compression, **options) as writer:
+    with atomic(path) as scratch, pq.ParquetWriter(scratch, SCHEMA, compression=compression, **options) as writer:
         for table in tables(generator, indices):
             writer.write_table(table)
     return len(indices)
@@ -189,9 +171,7 @@ def push_folder(path: str | Path, repo_id: str, *, private: bool | None = None, 
     own_files = [MANIFEST, CARD, SCRIPT, *(manifest.shard_name(split, "*") for split in manifest.pairs)]
     api = HfApi(token=token)
     try:
-        url = api.create_repo(repo_id, repo_type="dataset", private=private, exist_ok=True)
-        if private and not api.dataset_info(url.repo_id).private:
-            raise ValueError("it exists and is public, though a private dataset was asked for")
+        url = open_repository(api, repo_id, private, "dataset")
         api.upload_folder(repo_id=url.repo_id, repo_type="dataset", folder_path=path, allow_patterns=own_files)
     except Exception as error:  # The client raises its own errors, its transport's and plain RuntimeErrors.
         cause = " ".join(str(error).split())

@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
@@ -15,6 +16,7 @@ from tqdm import tqdm
 
 from symtime_hf.models.devices import fast_dtype
 from symtime_hf.models.pretraining.model import LOSS_NAMES
+from symtime_hf.storage import claim
 from symtime_hf.training.pretraining.assembly import build
 from symtime_hf.training.pretraining.batches import Batches, count_patches
 from symtime_hf.training.pretraining.optimizers import learning_rate, make_optimizers
@@ -66,8 +68,8 @@ def pretrain(
 ) -> Progress:
     """Train until the budget is spent, and leave the weights in `output/model`.
 
-    If `output` holds a run, it is resumed. `init` names weights to start a new run from. `workers` are extra
-    processes that make batches, which a GPU needs to stay busy.
+    If `output` holds a run, it is resumed, unless it is still running. `init` names weights to start a new run from.
+    `workers` are extra processes that make batches, which a GPU needs to stay busy.
     """
     output = Path(output)
     earlier = [run["recipe"] for run in earlier_runs(init)]
@@ -77,6 +79,19 @@ def pretrain(
     if earlier and recipe.freeze_symbols is None and recipe.symbol_model is None:
         recipe = recipe.updated(freeze_symbols=earlier[-1].get("freeze_symbols"))
     accelerator = make_accelerator(recipe, output)
+    with claim(output) if accelerator.is_main_process else nullcontext():
+        return _train(accelerator, recipe, output, budget, init, save_minutes, workers)
+
+
+def _train(
+    accelerator: Accelerator,
+    recipe: Recipe,
+    output: Path,
+    budget: Budget,
+    init: str | None,
+    save_minutes: float,
+    workers: int,
+) -> Progress:
     model, tokenizer = build(recipe, init)
     model.to(accelerator.device).train()
     optimizers = make_optimizers(model, recipe)

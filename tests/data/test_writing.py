@@ -7,7 +7,7 @@ import pytest
 from symtime_hf.data.files import read_table
 from symtime_hf.data.panel import to_panel
 from symtime_hf.data.writing import write_csv, write_table
-from symtime_hf.storage import atomic, check_destination
+from tests.disks import files_in, full_disk
 
 NAMES = ["=1+1", "@home", 'a, "b"\nc', "{=A1}", "Zoë 東京"]
 TIMES = pd.date_range("2024-03-31", periods=4, freq="h", tz="Europe/Berlin")
@@ -30,17 +30,9 @@ def test_csv_has_plain_dates_and_no_formulas():
     assert stream.getvalue() == b"'=x,day,y\n'-a,2024-01-01,-1.5\n-5,2024-01-02,\n"
 
 
-def test_a_failed_write_leaves_the_old_file(tmp_path):
-    path = tmp_path / "a.csv"
-    path.write_text("old")
-    with pytest.raises(OSError, match="disk full"), atomic(path) as scratch:
-        scratch.write_text("half")
-        raise OSError("disk full")
-    assert [(found.name, found.read_text()) for found in tmp_path.iterdir()] == [("a.csv", "old")]
-
-
-def test_a_link_to_an_input_is_no_destination(tmp_path):
-    (tmp_path / "in.csv").write_text("y\n1\n")
-    (tmp_path / "out.csv").symlink_to(tmp_path / "in.csv")
-    with pytest.raises(ValueError, match="also an input"):
-        check_destination(tmp_path / "out.csv", [tmp_path / "in.csv"])
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet", "a.xlsx", "a.json", "a.npy"])
+def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path, name):
+    (tmp_path / name).write_text("old")
+    with pytest.raises(OSError, match=f"cannot write .*{name}"), full_disk(100):
+        write_table(FRAME, tmp_path / name)
+    assert files_in(tmp_path) == {name: b"old"}

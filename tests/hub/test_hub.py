@@ -8,7 +8,7 @@ import pytest
 from huggingface_hub import ModelCard
 
 import symtime_hf as st
-from symtime_hf.hub.cards import make_card
+from symtime_hf.hub.cards import make_card, merge_cards
 from tests.hub.server import Hub
 from tests.problems import TASKS, batch_of, problem
 
@@ -71,6 +71,7 @@ from huggingface_hub import ModelCard
 exec(ModelCard.load("tester/trainer").text.split("```python")[1].split("```")[0])
 symtime_hf.SymTimeForPreTraining.from_pretrained("tester/symtime-small")
 
+pipe.model.base_model.encoder.layers[0].up.weight.data.neg_()  # weights that the Hub does not have yet
 errors = []
 for token in ("hf_wrong", None):
     try:
@@ -155,4 +156,5 @@ def test_class_names_stay_text_and_a_card_is_written_once(tiny):
     model = st.SymTimeForClassification.from_pretrained(tiny, id2label=names)
     card = make_card(model, "tester/m")
     assert r"| classes | &lt;script&gt;a\|b, !\[x\](y) \# z |" in card.text
-    assert make_card(model, "tester/m", card).content == card.content
+    once = merge_cards(card, None)
+    assert merge_cards(card, once).content == once.content

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import datasets
 import numpy as np
@@ -14,6 +15,7 @@ from symtime_hf.s2 import (
     S2Builder,
     S2Folder,
     S2Generator,
+    evaluator,
     load_s2,
     pair_from_row,
     publish,
@@ -149,10 +151,31 @@ def test_other_files_and_other_datasets_are_never_overwritten(folder):
     before = contents(folder.parent)
     with pytest.raises(ValueError, match="seed=0, not 1"):
         write_folder(S2Generator(length=16, seed=1), folder, 25, holdout_pairs=3, pairs_per_shard=10)
-    for occupied in (folder.parent, folder / "README.md"):
-        with pytest.raises(ValueError, match="neither empty nor"):
+    for occupied, cause in {folder.parent: "neither empty nor", folder / "README.md": "not a folder"}.items():
+        with pytest.raises(ValueError, match=cause):
             write_folder(SMALL, occupied, 25)
     assert contents(folder.parent) == before
+
+
+def test_a_second_run_into_a_folder_is_refused_until_the_first_ends(tmp_path, monkeypatch):
+    def tables_and_a_rival(generator, indices, tables=publish.tables):
+        rival = pool.submit(write_folder, S2Generator(length=16, seed=1), tmp_path, 25)
+        with pytest.raises(OSError, match="another run is writing"):
+            rival.result()
+        return tables(generator, indices)
+
+    monkeypatch.setattr(publish, "tables", tables_and_a_rival)
+    with ThreadPoolExecutor(1) as pool:
+        write_folder(SMALL, tmp_path, 25)
+    assert_same_pair(S2Folder(tmp_path).pair(24), SMALL.pair(24))
+
+
+def test_a_kernel_runs_where_numba_can_keep_no_cache(monkeypatch):
+    def refuse(_):
+        raise PermissionError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", refuse)
+    assert evaluator.kernel(lambda x: 1 / x)(0.0) == np.inf
 
 
 def test_damage_and_newer_formats_are_named(folder):

@@ -17,7 +17,7 @@ from symtime_hf.hub.conversion import fingerprint
 from symtime_hf.hub.loading import load_model
 from symtime_hf.inference.distributed import is_launched
 from symtime_hf.models.configuration import public_name
-from symtime_hf.storage import check_destination
+from symtime_hf.storage import check_destination, take_turn
 
 TASKS = {
     "long-term": long_term.BENCHMARK,
@@ -44,12 +44,12 @@ def sweep(
     Args:
         datasets: by default all of the paper's that `data_dir` holds, with a warning for each that it lacks.
         output: a CSV file that gains the rows. One that it has already, for the same weights and settings, is not
-            measured again.
+            measured again. Several sweeps may share it.
     """
     if task not in TASKS:
         raise ValueError(f"there is no benchmark {task!r}; choose from {', '.join(TASKS)}")
     if is_launched():
-        raise ValueError("a benchmark runs in one process; give each process its own `datasets` and `output`")
+        raise ValueError("a benchmark runs in one process; start one for each share of the `datasets`")
     benchmark, options, path = TASKS[task], options or Options(), None if output is None else Path(output)
     done = [] if path is None else _earlier_rows(path, task)
     data = _read(benchmark, Path(data_dir), datasets)
@@ -70,7 +70,8 @@ def sweep(
             run = Run(network, dataset, left, options.seed, None if options.zero_shot else settings)
             for row in _measure(benchmark, run, values) if left else ():
                 if path is not None:
-                    write_table(pd.DataFrame([*_earlier_rows(path, task), row | record]), path)
+                    with take_turn(path):
+                        write_table(pd.DataFrame([*_earlier_rows(path, task), row | record]), path)
                 yield row | record
 
 

@@ -2,8 +2,6 @@
 
 import copy
 import json
-import os
-import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -11,13 +9,17 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 from transformers import PreTrainedTokenizerBase
+from transformers.utils import cached_file
 
 from symtime_hf.hub.conversion import fingerprint
+from symtime_hf.hub.saving import RECORD, WEIGHT_FILES
 from symtime_hf.models import SymTimeForPreTraining
-from symtime_hf.models.configuration import FORMAT_VERSION, locate, public_name
+from symtime_hf.models.configuration import locate, public_name
+from symtime_hf.storage import atomic, atomic_files
 from symtime_hf.training.recipe import Recipe
 
-STATE, RECORD = "state.safetensors", "pretraining.json"
+STATE = "state.safetensors"
+STATE_FORMAT = 2  # of that file; a checkpoint has a version of its own
 _HEAD_OF_LOSS = {"forecast": "forecast", "gaps": "reconstruction"}
 
 
@@ -36,12 +38,9 @@ def save_state(
     for i, optimizer in enumerate(optimizers):
         for index, state in optimizer.state_dict()["state"].items():
             tensors |= {f"{i}/{index}/{name}": tensor for name, tensor in state.items()}
-    run = {"format_version": FORMAT_VERSION, "recipe": asdict(recipe), "progress": asdict(progress)}
-    partial = folder / f"{STATE}.partial"
-    save_file(tensors, partial, {"run": json.dumps(run)})
-    with partial.open("r+b") as file:
-        os.fsync(file.fileno())
-    partial.replace(folder / STATE)
+    run = {"format_version": STATE_FORMAT, "recipe": asdict(recipe), "progress": asdict(progress)}
+    with atomic(folder / STATE) as scratch:
+        save_file(tensors, scratch, {"run": json.dumps(run)})
 
 
 def load_state(
@@ -55,6 +54,11 @@ def load_state(
     with safe_open(folder / STATE, "pt") as file:
         run = json.loads(file.metadata()["run"])
         tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    if run["format_version"] != STATE_FORMAT:
+        raise ValueError(
+            f"{folder} holds a run of format {run['format_version']}, and this release trains in another way (format "
+            f"{STATE_FORMAT}); finish it with the release that began it, or give its model to `init` for a new run."
+        )
     if changed := [name for name, value in run["recipe"].items() if getattr(recipe, name) != value]:
         raise ValueError(f"{folder} holds a run with another {changed[0]}; repeat its settings or choose a new folder.")
     weights: dict[str, torch.Tensor] = {}
@@ -72,9 +76,9 @@ def load_state(
 
 
 def earlier_runs(init: str | None) -> list[dict]:
-    """The record of the runs that made the weights `init`, if they carry one."""
-    record = Path(locate(init), RECORD) if init else None
-    return json.loads(record.read_text()) if record and record.is_file() else []
+    """The record of the runs that made the weights `init` (bundled, in a folder or on the Hub), if they carry one."""
+    record = cached_file(locate(init), RECORD, _raise_exceptions_for_missing_entries=False) if init else None
+    return json.loads(Path(record).read_text()) if record else []
 
 
 def release(
@@ -92,16 +96,13 @@ def release(
     config.trained_heads = sorted(trained | set(config.trained_heads or ()))
     shared = {name: public_name(value) for name in ("data", "symbol_model") if (value := getattr(recipe, name))}
     runs = [*earlier_runs(init), {"recipe": asdict(recipe) | shared, **asdict(progress)}]
-    if symbol_runs := earlier_runs(recipe.symbol_model):
+    if recipe.symbol_model != "numbers" and (symbol_runs := earlier_runs(recipe.symbol_model)):
         runs[-1]["symbol_runs"] = symbol_runs
     weights = {name: value.half() for name, value in model.state_dict().items() if not name.startswith("momentum.")}
 
-    partial = folder.with_name(f"{folder.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    model.save_pretrained(partial, state_dict=weights, max_shard_size="15MB")
-    config.architectures, config.dtype = model.config.architectures, torch.float32
-    config.save_pretrained(partial)
-    tokenizer.save_pretrained(partial)
-    (partial / RECORD).write_text(json.dumps(runs, indent=2) + "\n")
-    shutil.rmtree(folder, ignore_errors=True)
-    partial.replace(folder)
+    with atomic_files(folder, WEIGHT_FILES) as scratch:
+        model.save_pretrained(scratch, state_dict=weights, max_shard_size="15MB")
+        config.architectures, config.dtype = model.config.architectures, torch.float32
+        config.save_pretrained(scratch)
+        tokenizer.save_pretrained(scratch)
+        (scratch / RECORD).write_text(json.dumps(runs, indent=2) + "\n")
