@@ -16,7 +16,11 @@ def blocks(page):
     return ["\n" * text.count("\n", 0, match.start("code")) + match["code"] for match in found]
 
 
-PAGES = [page for pattern in ("README.md", "docs/*.md", "model_cards/*.md") for page in sorted(ROOT.glob(pattern))]
+PAGES = [
+    page
+    for pattern in ("README.md", "docs/*.md", "symtime_hf/checkpoints/*/README.md")
+    for page in sorted(ROOT.glob(pattern))
+]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: str(page.relative_to(ROOT)))

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel, initialization
 
 from symtime_hf.hub.adapters import find_adapter
-from symtime_hf.hub.cards import push
+from symtime_hf.hub.pushing import push
+from symtime_hf.hub.saving import save_model
 from symtime_hf.models.configuration import CHECKPOINTS, SymTimeConfig, locate
 from symtime_hf.models.devices import off_mps
 from symtime_hf.models.layers.cycles import SharedCycle
@@ -47,7 +48,7 @@ class SymTimePreTrainedModel(PreTrainedModel):
         """
         name, with_report = os.fspath(pretrained_model_name_or_path or ""), kwargs.pop("output_loading_info", False)
         adapter = find_adapter(locate(name), kwargs) if name else None
-        path, kwargs = (locate(adapter.base), adapter.for_base(kwargs)) if adapter else (locate(name) or None, kwargs)
+        path, kwargs = adapter.base_arguments(kwargs) if adapter else (locate(name) or None, kwargs)
         loaded: Any = super().from_pretrained(path, *args, output_loading_info=True, **kwargs)
         model, report = adapter.merge(*loaded) if adapter else loaded
         # Cards and adapters record this name, and a bundled checkpoint's folder means nothing on another machine.
@@ -73,8 +74,12 @@ class SymTimePreTrainedModel(PreTrainedModel):
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         return super()._apply(off_mps(fn), recurse)
 
+    def save_pretrained(self, save_directory: str | os.PathLike[str], **options: Any) -> None:  # type: ignore[override]
+        """As in `transformers`. An earlier model in the folder is replaced whole, and stays whole if saving fails."""
+        save_model(self, super().save_pretrained, save_directory, **options)
+
     def push_to_hub(self, repo_id: str, *, max_shard_size: int | str = "50GB", **options: Any) -> Any:  # type: ignore[override]
-        """Upload the model with a card that describes it, in one commit. See `hub.push` for the options."""
+        """Upload the model with a card that describes it, in one commit. See `hub.pushing.push` for the options."""
         return push(
             self, repo_id, lambda folder: self.save_pretrained(folder, max_shard_size=max_shard_size), **options
         )

@@ -7,6 +7,7 @@ from transformers import Trainer
 
 from symtime_hf.data.windows import LabelledSeries
 from symtime_hf.hub.cards import write_card
+from symtime_hf.hub.pushing import keep_private
 from symtime_hf.models import SymTimeForClassification
 
 _TIMINGS = ("runtime", "samples_per_second", "steps_per_second", "model_preparation_time")
@@ -33,6 +34,15 @@ class SymTimeTrainer(Trainer):
         if getattr(self.model, "task", None) == "anomaly detection" and inputs.get("labels") is None:
             inputs = {**inputs, "labels": torch.full(inputs["past_values"].shape[:2], torch.nan)}
         return super().prediction_step(model, inputs, *args, **kwargs)
+
+    def init_hf_repo(self, token: str | None = None, **options: Any) -> None:  # type: ignore[override]
+        keep_private(self.args, token, options.get("private"))
+        super().init_hf_repo(token, **options)
+
+    def push_to_hub(self, commit_message: str | None = "End of training", **options: Any) -> Any:  # type: ignore[override]
+        """As in `Trainer`, but a public repository is refused if a private one was asked for."""
+        keep_private(self.args, options.get("token"), options.get("private"))
+        return super().push_to_hub(commit_message, **options)
 
     def create_model_card(self, *_: Any, dataset: Any = None, tags: Any = None, **__: Any) -> None:  # type: ignore[override]
         """`dataset` names the data. Results are those that were logged for the weights now in the model."""

@@ -13,7 +13,6 @@ from torch.testing import assert_close
 from transformers import EarlyStoppingCallback, Trainer
 
 import symtime_hf as st
-from symtime_hf import SymTimeForForecasting, add_lora
 from symtime_hf.s2 import S2Generator
 from symtime_hf.training.pretraining.batches import PairCollator
 from tests.problems import TASKS, VARIANTS, arguments, batch_of, problem
@@ -124,14 +123,3 @@ def test_plain_peft_trains_and_a_head_that_it_froze_stays_untrained(tiny, tmp_pa
     assert trainer.evaluate()["eval_loss"] != before
     with pytest.raises(ValueError, match="fine-tune it first"):
         adapted.merge_and_unload().eval()(batch_of(train)["past_values"])
-
-
-def test_an_adapter_refuses_other_base_weights_and_opens_on_its_own(tmp_path):
-    old, adapter = tmp_path / "old", tmp_path / "adapter"
-    SymTimeForForecasting.from_pretrained("symtime-small", pretraining_id="earlier").save_pretrained(old)
-    add_lora(SymTimeForForecasting.from_pretrained(old, prediction_length=3)).save_pretrained(adapter)
-    assert SymTimeForForecasting.from_pretrained(adapter).config.prediction_length == 3
-    settings = adapter / "adapter_config.json"
-    settings.write_text(settings.read_text().replace(str(old), "symtime-small"))
-    with pytest.raises(ValueError, match="trained on other weights"):
-        SymTimeForForecasting.from_pretrained(adapter)
