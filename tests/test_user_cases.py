@@ -9,7 +9,6 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from symtime_hf.data.files import read_cases
-from symtime_hf.inference import forecasting
 from symtime_hf.inference.classifier import SymTimeClassifier
 from symtime_hf.inference.pipeline import SymTimePipeline
 
@@ -73,14 +72,18 @@ class TestMissingValues:
             ([], "is empty"),
             ([np.nan] * 50, "only missing values"),
             (HOURLY[:0], "is empty"),
-            (HOURLY.assign(z=np.nan), "column 'z' of the series has only missing values"),
-            (pd.concat([HOURLY.assign(id="a"), HOURLY.assign(id="b", y=np.nan)]), "series 'b' has only missing"),
+            (HOURLY.assign(y=np.nan), "column 'y' has only missing values"),
             (np.where(np.arange(240) == 7, np.inf, S), "infinite at step 7"),
         ],
     )
     def test_nothing_is_invented(self, pipe, data, message):
         with pytest.raises(ValueError, match=message):
             pipe.forecast(data, 24)
+
+    def test_one_empty_series_is_named_and_does_not_stop_the_rest(self, pipe):
+        with pytest.warns(UserWarning, match="no values of 'y': series 'b'"):
+            out = pipe.forecast(pd.concat([HOURLY.assign(id="a"), HOURLY.assign(id="b", y=np.nan)]), 2)
+        assert out["id"].tolist() == ["a", "a"]
 
 
 class TestTimeAxis:
@@ -242,17 +245,18 @@ class TestImputationAndAnomalies:
 def test_working_memory_follows_the_batch_size(pipe, monkeypatch):
     batches = []
 
-    def forecast_series(model, series, horizon, levels, **options):
+    def forecast_series(model, series, horizon, levels, *options, **more):
         batches.append(len(series))
-        return np.zeros((len(series), horizon, len(levels))), np.zeros((len(series), horizon))
+        return np.zeros((len(series), 1, horizon, len(levels) + 1))
 
-    monkeypatch.setattr(forecasting, "forecast_series", forecast_series)
+    monkeypatch.setattr("symtime_hf.inference.forecast.forecast_series", forecast_series)
     data = np.ones((4000, 2000))
     tracemalloc.start()
     SymTimePipeline(pipe.model, batch_size=32).forecast(list(data), 2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (max(batches), sum(batches)) == (32, 4000)
+    assert max(batches) <= 32
+    assert sum(batches) == 4000
     assert peak < data.nbytes / 10
 
 

@@ -93,13 +93,14 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         "--na-value",
         dest="na_values",
         action="append",
-        default=[],
         metavar="VALUE",
-        help="means missing, as -200 may; repeatable",
+        help="means missing, as -200 may; repeatable; 'none' if such a number is real",
     )
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, where 1,234 could be either")
     add("--encoding", default="utf-8", metavar="NAME", help="of a text file (default: utf-8)")
     add("--sheet", metavar="NAME", help="of a workbook that has several")
+    add("--table", type=int, metavar="N", help="of a file that has several, one below the other")
+    add("--axes", metavar="NAMES", help="of an .npy array, such as series,time or series,channels,time")
 
 
 def add_horizon(parser: argparse.ArgumentParser) -> None:
@@ -116,15 +117,15 @@ def add_horizon(parser: argparse.ArgumentParser) -> None:
 def read_file(args: argparse.Namespace, path: Path, cases: bool = False) -> "pd.DataFrame":
     from symtime_hf.data.files import read_table
 
-    return read_table(
-        path, na_values=args.na_values, decimal=args.decimal, encoding=args.encoding, sheet=args.sheet, cases=cases
-    )
+    how = {name: getattr(args, name) for name in ("na_values", "decimal", "encoding", "sheet")}
+    table, axes = args.table if path == args.file else None, args.axes if ".npy" in path.suffixes else None
+    return read_table(path, table=table, axes=axes, cases=cases, **how)
 
 
 def table_options(args: argparse.Namespace) -> "TableOptions":
     from symtime_hf.data.panel import TableOptions
 
-    options: Any = {name: getattr(args, name) for name in TableOptions.__annotations__}
+    options: Any = {name: getattr(args, name) for name in TableOptions.__annotations__ if name != "axes"}
     return options
 
 

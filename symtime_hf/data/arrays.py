@@ -1,10 +1,17 @@
 """Arrays, tensors and lists as float64 series, with NaN for a missing value."""
 
+import re
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+Axes = str | Sequence[str]
+"""The names of an array's axes, such as "series,channels,time"."""
+
+_ORDER = ("series", "time", "channels")
 
 
 def as_series(data: Any, name: str = "the series") -> np.ndarray:
@@ -34,6 +41,36 @@ def as_series_list(data: Any) -> tuple[list[np.ndarray], bool]:
     return [as_series(data)], True
 
 
+def read_axes(axes: Axes) -> list[str]:
+    names = re.findall(r"\w+", axes) if isinstance(axes, str) else list(axes)
+    if "time" not in names or len(set(names) & set(_ORDER)) < len(names):
+        raise ValueError(f"`axes` must name time, and series or channels if the array has them, not {axes!r}")
+    return names
+
+
+def in_order(data: Any, axes: Axes | None) -> Any:
+    """Arrays with their `axes` as `([series,] time[, channels])`. Without `axes`, refuse those that look otherwise."""
+    many = isinstance(data, list | tuple) and len(data) > 0 and getattr(data[0], "ndim", 0) == 2
+    if axes is None:
+        if many or getattr(data, "ndim", 0) in (2, 3):
+            _refuse_time_last(list(data[:8]) if many or data.ndim == 3 else [data], many or data.ndim == 3)
+        return data
+    names = read_axes(axes)
+    if isinstance(data, list | tuple) and names[0] == "series":  # they may differ in length
+        return [in_order(item, names[1:]) for item in data]
+    values = _as_floats(data, "the array")
+    if values.ndim != len(names):
+        raise ValueError(f"`axes` names {len(names)} axes, but the array has shape {values.shape}; name each of them")
+    values = values.transpose([names.index(name) for name in _ORDER if name in names])
+    return list(values) if "series" in names else values
+
+
+def as_given(values: np.ndarray, axes: Axes) -> np.ndarray:
+    """An array of shape `([series,] time[, channels])` with the `axes` that the user's had; any more stay last."""
+    names = read_axes(axes)
+    return np.moveaxis(values, [sorted(names, key=_ORDER.index).index(name) for name in names], range(len(names)))
+
+
 def check_values(values: np.ndarray, name: str, channels: Sequence[object] | None = None) -> None:
     """Refuse a series that is empty, holds an infinity or has a channel without values."""
     if values.size == 0:
@@ -51,6 +88,23 @@ def check_values(values: np.ndarray, name: str, channels: Sequence[object] | Non
         raise ValueError(f"{where(channel)} is infinite at step {step}; replace that value, with NaN if it is unknown")
     for channel in np.flatnonzero(np.isnan(values).all(axis=0))[:1]:
         raise ValueError(f"{where(channel)} has only missing values; leave it out or give it at least one value")
+
+
+def _refuse_time_last(samples: list[Any], many: bool) -> None:
+    """Refuse arrays whose last axis is far likelier time than channels: it is the longer, or much the smoother."""
+    steps, channels = samples[0].shape
+    if not steps or channels < (12 if steps > 3 else 2 * steps + 4):
+        return
+    with warnings.catch_warnings(action="ignore"):  # of corners without values
+        corners = [_as_floats(sample[:256, :256], "the array") for sample in samples]
+        down, across = (np.nanmean([np.nanmean(np.abs(np.diff(c, axis=axis))) for c in corners]) for axis in (0, 1))
+    if across < 0.5 * down or (channels > steps and not (steps >= 32 and across > 1.5 * down)):
+        start = "series," * many
+        likelier = "series,channels,time" if many else "series,time"
+        raise ValueError(
+            f"an array of shape {(steps, channels)} would be read as {steps:,} steps of {channels:,} channels, but its "
+            f"last axis looks like time; set `axes` to {likelier!r}, or to '{start}time,channels' if it is not"
+        )
 
 
 def _as_floats(data: Any, name: str) -> np.ndarray:

@@ -4,35 +4,36 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Callable, Hashable, Sequence
-from itertools import combinations, pairwise
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from symtime_hf.data.reading.numbers import is_numeric, to_floats
-from symtime_hf.data.time.dates import looks_like_clock, looks_like_date, parse_clock, parse_dates
+from symtime_hf.data.reading.numbers import is_numeric, is_plain_number
+from symtime_hf.data.time.dates import looks_like_date
 
 Names = Hashable | Sequence[Hashable]
 """One column's name, or a list of them."""
 
-_PARTS = ("year", "quarter", "month", "day", "hour", "minute", "second")
-_SHORT_PARTS = {"yr": "year", "qtr": "quarter", "mo": "month", "mnth": "month", "dy": "day", "hr": "hour"}
+_CALENDAR = frozenset(("year", "quarter", "month", "week", "weekday", "day", "hour", "minute", "second"))
+_CALENDAR |= {"yr", "qtr", "mo", "mnth", "dy", "hr", "doy", "day_of_year", "day_of_week"}
 _TIME = re.compile(
     r"(.*_)?(date|datetime|timestamp|datum|fecha)|date_?time|ds|t|time|(time_?)?(step|idx|index|stamp|s|ms)|period|epoch"
-    r"|year|quarter|month|week|day|hour|minute|second|year_?(month|week)|when|jahr|monat"
+    r"|year|quarter|month|week|day|hour|minute|second|year_?(month|week)|when|jahr|monat|yyyymm(dd(hh)?)?|nth_(day|week|month)"
 )
 _CODE = re.compile(r"(.*_)?id|.+_(code|no|nbr)|(order|invoice|receipt|transaction)_?(id|no|number)")
 _ID = re.compile(
     rf"{_CODE.pattern}|(series|item|store|shop|product|sensor|station|device|customer|site|meter|dept)_?(name|no|nbr|code|id)?"
     r"|sku|symbol|ticker|case|entity"
 )
-_COUNTER = re.compile(r"unnamed_\d+|no|nr|n|index|row|id|instant|")
+_COUNTER = re.compile(r"unnamed_\d+|no|nr|n|index|row|record|id|instant|")
 
 
 def simplify(name: object) -> str:
     """A column's name in snake case, to compare with the usual names."""
-    return re.sub(r"\W+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)).lower()).strip("_")
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", str(name)))
+    return re.sub(r"\W+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", bare).lower()).strip("_")
 
 
 def is_time_name(name: object) -> bool:
@@ -69,68 +70,18 @@ def resolve(frame: pd.DataFrame, names: Names, option: str) -> list[Any]:
 def holds_dates(column: pd.Series) -> bool:
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
         return True
-    return _mostly(column, looks_like_date)
-
-
-def find_time(frame: pd.DataFrame) -> list[Any]:
-    """The column that holds the time, or those that hold its parts. Empty if there is none."""
-    others = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
-    dates = [name for name in others if holds_dates(frame[name])]
-    clocks = [name for name in others if _mostly(frame[name], looks_like_clock)]
-    dates = [name for name in dates if name not in clocks] or dates[:1]  # 10.03.04 is a time only beside a date
-    clocks, parts = [name for name in clocks if name not in dates], _parts(frame.columns)
-    if len(dates) > 1:  # a column of days beside one of hours only repeats it
-        distinct = {name: frame[name].nunique() for name in dates}
-        dates = [name for name in dates if distinct[name] * 2 > max(distinct.values())]
-        dates = [name for name in dates if simplify(name) in ("date", "time", "timestamp", "datetime", "ds")] or dates
-    if dates:
-        within_day = clocks or [parts[part] for part in ("hour", "minute") if part in parts and "hour" in parts]
-        return _only(dates) + (_only(clocks) if clocks else within_day)
-    if "year" in parts and ("month" in parts or "quarter" in parts):
-        return [name for part, name in parts.items() if part != "quarter" or "month" not in parts]
-    named = [name for name in frame.columns if is_time_name(name) or frame[name].dtype.kind == "m"]
-    if sorted(map(simplify, named)) == ["week", "year"]:
-        return named
-    return _only(clocks or named)
-
-
-def read_time(
-    frame: pd.DataFrame, names: list[Any], date_order: str | None = None, date_format: str | None = None
-) -> tuple[pd.Index | None, list[Any]]:
-    """Each row's time, and the columns that were needed for it. None for labels that give only the rows' order."""
-    for name in names:
-        if (missing := frame[name].isna()).any():
-            raise ValueError(
-                f"column {name!r} has a missing time in row {missing.argmax() + 1}; fill it or drop the row"
-            )
-    parts = _parts(names)
-    if len(names) > 1 and "year" in parts and not holds_dates(frame[parts["year"]]):
-        return _from_parts(frame, names), names
-    lateness = {name: (not holds_dates(frame[name]), _mostly(frame[name], looks_like_clock)) for name in names}
-    first, *rest = sorted(names, key=lateness.__getitem__)
-    times = _read_column(frame[first], date_order, date_format)
-    if not rest:
-        return times, [first]
-    if not isinstance(times, pd.DatetimeIndex):
-        raise ValueError(f"columns {listing(names)} do not make a date; set `time_column` to the date and its time")
-    if (times != times.normalize()).any():
-        return times, [first]
-    clock = times.tz_localize(None)
-    for name in rest:
-        unit = {"hour": "h", "minute": "min", "second": "s"}.get(_SHORT_PARTS.get(simplify(name), simplify(name)))
-        counted = unit and not _mostly(frame[name], looks_like_clock)
-        clock += pd.to_timedelta(to_floats(frame[name]), unit=unit) if counted else parse_clock(frame[name])  # type: ignore[arg-type]
-    return clock.tz_localize(times.tz), [first, *rest]
+    return mostly(column, looks_like_date)
 
 
 def find_ids(frame: pd.DataFrame, times: pd.Index | None, taken: Sequence[Any]) -> list[Any]:
     """The columns that tell the series apart. Empty for a table of one series."""
     labels = _labels(frame, taken)
-    texts, named = [name for name in labels if labels[name]], [name for name in labels if is_id_name(name)]
+    texts = [name for name in labels if labels[name]]
+    named = [name for name in labels if is_id_name(name) and (labels[name] or not _is_marked(frame[name]))]
     distinct = len(frame) if times is None else times.nunique()
     if len(named) == 1 and named[0] in texts == named and distinct < len(frame):
         return named
-    groups = {name: frame[name].nunique() for name in dict.fromkeys(named + texts)}
+    groups = {name: frame[name].nunique() for name in dict.fromkeys([*named, *labels])}
     if times is None or distinct == len(frame):  # a name that differs on every row labels rows, not series
         named = [name for name in named if groups[name] == 1 or groups[name] * 2 <= len(frame)]
         named = [name for name in named if name in texts or times is None or _in_blocks(frame[name], times)]
@@ -148,10 +99,14 @@ def find_ids(frame: pd.DataFrame, times: pd.Index | None, taken: Sequence[Any]) 
     named = [name for name in named if groups[name] * 2 <= len(frame) or distinct <= 0.75 * len(frame)]
     candidates = list(groups) if distinct <= 0.75 * len(frame) else named
     repeating = [name for name in candidates if groups[name] < len(frame)]
-    for pool in ([name for name in repeating if name in named], repeating, named, candidates):
+    sound = [name for name in repeating if labels[name] or name in named]
+    # What could be a measurement names series only if nothing else does, and only if each has most of the times.
+    dense = [name for name in repeating if name in sound or groups[name] * distinct <= 2 * len(frame)]
+    candidates = [name for name in candidates if labels[name] or name in named]
+    for pool in ([name for name in repeating if name in named], sound, named, candidates, dense):
         for size in (1, 2, 3):
             keys = [list(key) for key in combinations(pool[:8], size) if _is_key(frame, list(key), times)]
-            if len({frame.groupby(key, observed=True).ngroups for key in keys}) > 1:
+            if len({frame.groupby(key, observed=True, dropna=False).ngroups for key in keys}) > 1:
                 raise ValueError(f"the series could be named by {listing(keys)}; set `id_column`")
             if keys:
                 return keys[0]
@@ -169,7 +124,8 @@ def find_groups(frame: pd.DataFrame, times: pd.Index, taken: Sequence[Any]) -> l
         return len(pd.unique(codes * np.int64(len(frame)) + others))
 
     candidates: dict[Any, np.ndarray] = {}
-    for name in sorted(_labels(frame, taken), key=lambda name: not is_id_name(name)):
+    worded = [name for name, words in _labels(frame, taken).items() if words or is_id_name(name)]
+    for name in sorted(worded, key=lambda name: not is_id_name(name)):
         codes, labels = pd.factorize(frame[name])
         lasting = pairs(codes, moments) >= 1.5 * len(labels)  # an order's number is not seen again
         of_the_day = not is_id_name(name) and pairs(codes, days) == days.max() + 1  # as a holiday is
@@ -189,10 +145,11 @@ def find_targets(frame: pd.DataFrame, taken: Sequence[Any], timed: bool) -> list
     """Every numeric column but row counters, codes and parts of the date."""
     free = [name for name in frame.columns if name not in taken]
     numeric = [name for name in free if is_numeric(frame[name])]
-    calendar = (*_PARTS, *_SHORT_PARTS, "week", "weekday") if timed else ()
+    calendar = _CALENDAR if timed else ()
     targets = [name for name in numeric if simplify(name) not in calendar]
     targets = [name for name in targets if not (_is_counter(frame[name]) or _is_code(frame[name]))] or numeric
-    empty = [name for name in free if frame[name].dtype.kind in "OU" and frame[name].isna().all()]
+    empty = [name for name in free if frame[name].dtype.kind in "OUf" and frame[name].isna().all()]
+    targets = [name for name in targets if name not in empty]
     if not targets and empty:
         raise ValueError(f"column {empty[0]!r} has only missing values, and no other is numeric; give it values")
     if not targets:
@@ -214,86 +171,8 @@ def check_spelling(frame: pd.DataFrame, name: Any, labels: pd.Series, times: pd.
             )
 
 
-def _read_column(column: pd.Series, date_order: str | None, date_format: str | None) -> pd.Index | None:
-    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind in "mM":
-        column = column.array.__arrow_array__().to_pandas(date_as_object=False)  # type: ignore[attr-defined]
-    if column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype):
-        return pd.Index(column)
-    if date_format or holds_dates(column):
-        return parse_dates(column, date_order, date_format)
-    if _mostly(column, looks_like_clock):
-        return parse_clock(column)
-    if is_numeric(column) or _mostly(column, str.isdecimal):
-        return _from_numbers(column)
-    labels = [[int(digits) for digits in re.findall(r"\d+", str(label))] for label in column.unique()]
-    if not all(before < after for before, after in pairwise(labels)):
-        raise ValueError(
-            f"{column.iloc[0]!r} in column {column.name!r} is not a date; "
-            "set `date_format`, or set `time_column` to '' to take the rows in order"
-        )
-    warnings.warn(
-        f"{column.iloc[0]!r} in column {column.name!r} is not a date, so the rows count as steps 0, 1, 2, ...; "
-        "set `date_format` if it is one",
-        stacklevel=2,
-    )
-    return None
-
-
-def _from_numbers(column: pd.Series) -> pd.Index:
-    """Numbers stay numbers, unless the column's name and every value say that they are a way to write dates."""
-    values = column.to_numpy(np.int64) if column.dtype.kind in "iu" else to_floats(column)
-    if not (np.abs(values) < 2**62).all():
-        raise ValueError(f"column {column.name!r} has a missing or infinite time; fill it or drop the row")
-    name, low, high = simplify(column.name), values.min(), values.max()
-    if re.search("date|datum|fecha|month|when", name) and 10_000 < low <= high < 80_000:  # a spreadsheet's day numbers
-        return pd.DatetimeIndex(pd.to_datetime(values, unit="D", origin="1899-12-30")).round("s")
-    if values.dtype.kind == "f" and (values % 1).any():
-        return pd.Index(values)
-    whole = pd.Index(values.astype(np.int64, copy=False))
-    weeks = (6, "%G%V%u", "1") if "week" in name else (6, "%Y%m", "")
-    for digits, layout, suffix in (weeks, (8, "%Y%m%d", ""), (10, "%Y%m%d%H", ""), (12, "%Y%m%d%H%M", "")):
-        if 1800 <= low // 10 ** (digits - 4) <= high // 10 ** (digits - 4) < 2200 and not re.search("step|idx", name):
-            codes, distinct = whole.factorize()
-            dates = pd.to_datetime([f"{number}{suffix}" for number in distinct], format=layout, errors="coerce")
-            if dates.notna().all():
-                return dates.take(codes)
-    return whole
-
-
-def _from_parts(frame: pd.DataFrame, names: list[Any]) -> pd.Index:
-    if sorted(map(simplify, names)) == ["week", "year"]:
-        week, year = (to_floats(frame[name]).astype(int).astype(str) for name in sorted(names, key=simplify))
-        return parse_dates(pd.Series(year, name=listing(names)) + "-W" + week)
-    parts = _parts(names)
-    if len(parts) < len(names):
-        raise ValueError(f"columns {listing(names)} do not make a date; name them {', '.join(_PARTS)}")
-    fields: dict[str, Any] = {"month": 1, "day": 1}
-    for part, name in parts.items():
-        column = frame[name]
-        if part == "month" and _mostly(column, str.isalpha):
-            column = pd.to_datetime(column.astype(str).str[:3], format="%b", errors="coerce").dt.month
-        if part == "quarter":
-            fields["month"] = to_floats(column.astype(str).str.lstrip("Qq")) * 3 - 2
-        else:
-            fields[part] = to_floats(column)
-    dates = pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(fields), errors="coerce"))
-    if dates.hasnans:
-        raise ValueError(f"columns {listing(names)} make no date in row {dates.isna().argmax() + 1}; correct that row")
-    return dates
-
-
-def _parts(names: Sequence[Any] | pd.Index) -> dict[str, Any]:
-    found = {_SHORT_PARTS.get(simplify(name), simplify(name)): name for name in names}
-    return {part: found[part] for part in _PARTS if part in found}
-
-
-def _only(names: list[Any]) -> list[Any]:
-    if len(names) > 1:
-        raise ValueError(f"the time could be in any of {listing(names)}; set `time_column`")
-    return names
-
-
-def _mostly(column: pd.Series, test: Callable[[str], bool]) -> bool:
+def mostly(column: pd.Series, test: Callable[[str], bool]) -> bool:
+    """Whether half of a sample of a column's text passes a test."""
     if column.dtype.kind in "biufmM":
         return False
     cells = column.iloc[:: max(1, len(column) // 50)].dropna().tolist()
@@ -301,22 +180,45 @@ def _mostly(column: pd.Series, test: Callable[[str], bool]) -> bool:
 
 
 def _labels(frame: pd.DataFrame, taken: Sequence[Any]) -> dict[Any, bool]:
-    """The columns that could name a series, and whether each holds text, or numbers under a name such as `store`."""
+    """The columns that could name a series, and whether each holds words.
+
+    The others hold whole numbers, under a name such as `store` or as categories, or numbers with marks, as 500ml.
+    """
     found = {}
     for name in (name for name in frame.columns if name not in taken):
-        column = frame[name]
-        text = column.dtype.kind in "OU" and column.notna().any() and not (is_numeric(column) or holds_dates(column))
-        if text or (is_id_name(name) and _is_whole(column)):
-            found[name] = bool(text)
+        column = values = frame[name]
+        if column.dtype.kind in "biuf" and not is_id_name(name):
+            continue
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            values = column.cat.categories.to_series()
+        if (pd.isna(column.iloc[0]) and column.isna().all()) or holds_dates(column):
+            continue
+        if not is_numeric(values):
+            if values.dtype.kind in "OU":
+                found[name] = True
+        elif _is_whole(values) and (is_id_name(name) or values is not column or not is_plain_number(values)):
+            found[name] = False
     return found
 
 
+def _is_marked(column: pd.Series) -> bool:
+    return is_numeric(column) and not is_plain_number(column) and not _is_code_name(column.name)
+
+
 def _is_code(column: pd.Series) -> bool:
-    return bool(_CODE.fullmatch(simplify(column.name))) and _is_whole(column)
+    return _is_code_name(column.name) and _is_whole(column)
+
+
+def _is_code_name(name: object) -> bool:
+    return bool(_CODE.fullmatch(simplify(name)))
 
 
 def _is_whole(column: pd.Series) -> bool:
-    return column.dtype.kind in "iuOU" or (column.dtype.kind == "f" and not (column.dropna() % 1).any())
+    if column.dtype.kind in "OU":
+        return not mostly(column, lambda cell: bool(re.fullmatch(r"[-+]?\d*[.,]\d+", cell))) or _is_code_name(
+            column.name
+        )
+    return column.dtype.kind in "iu" or (column.dtype.kind == "f" and not (column.dropna() % 1).any())
 
 
 def _is_counter(column: pd.Series) -> bool:
@@ -329,7 +231,7 @@ def _is_counter(column: pd.Series) -> bool:
 
 
 def _is_key(frame: pd.DataFrame, names: list[Any], times: pd.Index) -> bool:
-    if frame[names].isna().all(axis=1).mean() > 0.5:
+    if frame[names].isna().all(axis=1).any():
         return False
     return pd.MultiIndex.from_arrays([*(frame[name] for name in names), times]).is_unique
 

@@ -6,10 +6,9 @@ import gzip
 import io
 import lzma
 import re
-import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -18,8 +17,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from symtime_hf.data.columns import listing
+from symtime_hf.checks import whole_number
+from symtime_hf.data.arrays import Axes, in_order
 from symtime_hf.data.frames import MAX_ROWS
+from symtime_hf.data.markers import Markers, as_markers, blank_markers
 from symtime_hf.data.panel import to_panel
 from symtime_hf.data.reading import archives, sheets
 
@@ -30,16 +31,17 @@ COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".dat", "")
 _OTHERS = (".parquet", ".pq", ".jsonl", ".ndjson", ".json", ".npy", ".tsf", ".ts")
-_USUAL_MARKERS = (-99, -99.9, -99.99, -200, -999, -999.9, -9999, -99999, -32768)
 
 
 def read_table(
     path: str | PathLike[str],
     *,
-    na_values: Sequence[str | float] | str | float = (),
+    na_values: Markers | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
     sheet: str | None = None,
+    table: int | None = None,
+    axes: Axes | None = None,
     cases: bool = False,
 ) -> pd.DataFrame:
     """Read a file in the format of its extension, which may be followed by .gz, .bz2, .xz or .zip.
@@ -52,6 +54,8 @@ def read_table(
         decimal: "." or ",", for a file in which 1,234 could be either.
         encoding: of a text file.
         sheet: of a workbook that has several.
+        table: 1, 2, ... for a file or sheet that has several, one below the other.
+        axes: of an `.npy` array, such as "series,time".
         cases: read a `.tsv` with no header as UCR's: a label, then one series, in each row. Files named like the
             archive's, `*_TRAIN.tsv` and `*_TEST.tsv`, always are.
     """
@@ -62,9 +66,10 @@ def read_table(
         raise FileNotFoundError(f"no such file: {path}")
     if path.is_dir() and path.suffix != ".parquet":
         raise IsADirectoryError(f"{path} is a folder; name a file in it")
-    markers = [str(value) for value in ([na_values] if isinstance(na_values, str | int | float) else na_values)]
+    markers = as_markers(na_values)
+    table = None if table is None else whole_number("table", table)
     try:
-        frame = _read(path, markers, decimal, encoding, sheet, cases)
+        frame = _read(path, markers, decimal, encoding, sheet, table, axes, cases)
     except UnicodeError:
         raise ValueError(f"{path} is not {encoding} text; set `encoding`, such as cp1252 or utf-16") from None
     except (
@@ -79,18 +84,25 @@ def read_table(
         zipfile.BadZipFile,
     ) as error:
         raise ValueError(f"cannot read {path}: {' '.join(str(error).split())}") from error
-    return _apply_markers(frame, markers)
+    return blank_markers(frame, markers)
 
 
 def read_cases(path: str | PathLike[str]) -> tuple[list[np.ndarray], np.ndarray | None]:
     """The `(time, channels)` cases of a `.ts` or UCR `.tsv` file, and their labels if it has them."""
     frame = read_table(path, cases=True)
-    panel = to_panel(frame, exclude=["label"], any_spacing=True)
+    panel = to_panel(frame, exclude=["label"], any_spacing=True, na_values="none")
     return panel.series, panel.labels("label") if "label" in frame else None
 
 
 def _read(
-    path: Path, markers: list[str], decimal: str | None, encoding: str, sheet: str | None, cases: bool
+    path: Path,
+    markers: list[str],
+    decimal: str | None,
+    encoding: str,
+    sheet: str | None,
+    table: int | None,
+    axes: Axes | None,
+    cases: bool,
 ) -> pd.DataFrame:
     if path.suffix.lower() in (".parquet", ".pq"):
         return _read_parquet(path)
@@ -99,9 +111,9 @@ def _read(
     if suffix in (".parquet", ".pq"):
         return _read_parquet(pa.BufferReader(content))
     if suffix == ".npy":
-        return _from_array(np.lib.format.read_array(io.BytesIO(content), allow_pickle=False))
+        return _from_array(np.lib.format.read_array(io.BytesIO(content), allow_pickle=False), axes)
     if suffix in _WORKBOOKS:
-        return sheets.to_table(sheets.read_workbook(content, sheet), None, decimal, markers)[0]
+        return sheets.to_table(sheets.read_workbook(content, sheet), None, decimal, markers, table)[0]
     if suffix in (".tsf", ".ts"):  # the archives' comments come in several encodings, and are not needed
         text = re.sub(rb"(?m)^[#%].*", b"", content).decode(encoding)
         return archives.read_tsf(text) if suffix == ".tsf" else archives.read_ts(text)
@@ -111,7 +123,7 @@ def _read(
         return sheets.read_records(text)
     grid, separator = sheets.read_delimited(text, decimal)
     del text
-    frame, has_header = sheets.to_table(grid, separator, decimal, markers)
+    frame, has_header = sheets.to_table(grid, separator, decimal, markers, table)
     ucr = suffix == ".tsv" and not has_header and (cases or name.stem.endswith(("_TRAIN", "_TEST")))
     return archives.read_ucr(frame) if ucr and frame.shape[1] > 2 else frame
 
@@ -152,36 +164,12 @@ def _read_parquet(source: Path | pa.BufferReader) -> pd.DataFrame:
     return frame
 
 
-def _from_array(array: np.ndarray) -> pd.DataFrame:
+def _from_array(array: np.ndarray, axes: Axes | None) -> pd.DataFrame:
     if array.dtype.names:
         return pd.DataFrame(array)
     if array.ndim not in (1, 2, 3) or array.size == 0:
         raise ValueError(f"its shape is {array.shape}; save (time,), (time, channels) or (series, time, channels)")
-    if array.ndim == 3:
-        return archives.cases_to_frame(list(array), [])
-    return archives.cases_to_frame([array.reshape(len(array), -1)], []).drop(columns=["case", "step"])
-
-
-def _apply_markers(frame: pd.DataFrame, markers: list[str]) -> pd.DataFrame:
-    """Blank the user's markers, and point out a usual one that they have not named."""
-    codes = pd.to_numeric(pd.Series(markers, dtype=object).str.replace(",", "."), errors="coerce").dropna().tolist()
-    suspects: dict[float, list[Any]] = {}
-    for name, column in frame.items():
-        if column.dtype.kind not in "iuf":
-            if markers and column.dtype.kind in "OU" and (marked := column.isin([*markers, *codes])).any():
-                frame[name] = column.mask(marked)
-            continue
-        values = column.to_numpy()
-        hits = np.isin(values, np.array(codes, values.dtype if values.dtype.kind == "f" else None))  # float32 rounds
-        if hits.any():
-            frame[name] = column = column.mask(hits)
-        lowest = column.min()
-        if pd.notna(lowest) and lowest in _USUAL_MARKERS and not column.between(lowest, lowest / 2, "right").any():
-            suspects.setdefault(lowest, []).append(name)
-    for marker, names in suspects.items():
-        warnings.warn(
-            f"{marker:g} lies far below the other values of {listing(names, 3)}; "
-            f"if it means missing, set `na_values` to {marker:g}",
-            stacklevel=3,
-        )
-    return frame
+    cases = in_order(array, axes)
+    if isinstance(cases, list) or cases.ndim == 3:
+        return archives.cases_to_frame([case.reshape(len(case), -1) for case in cases], [])
+    return archives.cases_to_frame([cases.reshape(len(cases), -1)], []).drop(columns=["case", "step"])

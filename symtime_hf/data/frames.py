@@ -1,16 +1,16 @@
 """Tables of other libraries and other shapes as one plain pandas frame, and results back in the user's library."""
 
-import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from symtime_hf.data.columns import holds_dates, is_id_name, is_time_name, listing, read_time
+from symtime_hf.data.columns import holds_dates, is_id_name, is_time_name, listing
+from symtime_hf.data.grids import unfold
 from symtime_hf.data.time.axis import TimeAxis, to_ticks
 from symtime_hf.data.time.calendars import Times, parse_freq, place
-from symtime_hf.data.time.dates import looks_like_date
+from symtime_hf.data.time.reading import read_time
 
 MAX_ROWS = 100_000_000
 
@@ -33,7 +33,7 @@ def to_frame(data: Any, freq: Any = None, time_column: Any = None) -> pd.DataFra
         raise ValueError(f"several columns are named {frame.columns[frame.columns.duplicated()][0]!r}; rename them")
     frame = _index_to_columns(frame, time_column)
     lists = [name for name, dtype in frame.dtypes.items() if dtype.kind in "OU" and _holds_lists(frame[name])]
-    return _unnest(frame, lists, freq) if lists else _unpivot(frame)
+    return _unnest(frame, lists, freq) if lists else unfold(frame, time_column)
 
 
 def to_pandas(data: Any) -> pd.DataFrame:
@@ -156,25 +156,3 @@ def _unnest(frame: pd.DataFrame, lists: list[Any], freq: Any) -> pd.DataFrame:
         else:
             long["time"] = count_from(first, lengths, freq)
     return long
-
-
-def _unpivot(frame: pd.DataFrame) -> pd.DataFrame:
-    """A table with one series in each row and one time in each column, in long form. Any other stays as it is."""
-    dated = [name for name in frame.columns if looks_like_date(str(name)) or re.fullmatch(r"(19|20)\d\d", str(name))]
-    steps = dated or [name for name in frame.columns if re.fullmatch(r"(V|d_|t_?)\d+", str(name))]
-    steps = [name for name in steps if dated or frame[name].dtype.kind in "iuf"]
-    labels = list(frame.columns.drop(steps))
-    if len(steps) < 3 or len(steps) < len(labels) or _has_time(frame[labels]):
-        return frame
-    if not dated and not any(frame[name].dtype.kind in "OU" and frame[name].is_unique for name in labels):
-        return frame
-    ids = frame[labels].astype("category") if labels else pd.DataFrame({"series_id": frame.index})
-    long = ids.take(np.repeat(frame.index, len(steps))).reset_index(drop=True)
-    long["time" if dated else "step"] = np.tile(pd.Index(steps) if dated else np.arange(len(steps)), len(frame))
-    long["value"] = frame[steps].to_numpy().ravel()
-    if dated:
-        return long
-    # With no dates, a row's empty cells after its last value only pad it to the table's width.
-    filled = np.logical_or.accumulate(frame[steps].notna().to_numpy()[:, ::-1], axis=1)[:, ::-1]
-    filled[:, 0] = True
-    return long[filled.ravel()].reset_index(drop=True)

@@ -1,5 +1,6 @@
 """A panel: series on regular time axes, with what it takes to answer in the user's own terms."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,13 +15,15 @@ from symtime_hf.checks import choice
 from symtime_hf.data import columns
 from symtime_hf.data.absence import add_zero_rows, refuse_dropped_zeros
 from symtime_hf.data.aggregation import AGGREGATES, aggregate_rows
-from symtime_hf.data.arrays import as_series_list, check_values
-from symtime_hf.data.columns import Names, resolve
+from symtime_hf.data.arrays import Axes, as_given, as_series_list, check_values, in_order, read_axes
+from symtime_hf.data.columns import Names, listing, resolve
 from symtime_hf.data.frames import is_table, to_frame
-from symtime_hf.data.reading.numbers import to_floats
+from symtime_hf.data.markers import Markers, as_markers, blank_markers, check_markers
+from symtime_hf.data.reading.numbers import as_text, drop_markers, to_floats
 from symtime_hf.data.records import Records, describe
 from symtime_hf.data.time.axis import TimeAxis, build_axis, refuse_wrong_year, to_ticks
 from symtime_hf.data.time.periods import Periods
+from symtime_hf.data.time.reading import find_time, read_time
 
 MAX_VALUES = 250_000_000
 """Steps times channels in one table, once its gaps are filled: 2 GB."""
@@ -40,6 +43,8 @@ class TableOptions(TypedDict, total=False):
         date_order: "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
         date_format: a `strptime` format, for dates written in a rare way.
         timezone: a zone such as "Europe/Berlin". Times without a zone are taken to be in it; others are converted.
+        na_values: numbers or words that mean missing, such as -9999; "none" if such a number is a real value.
+        axes: for arrays only: their axes, such as "series,time" or "series,channels,time".
     """
 
     time_column: Names | None
@@ -51,6 +56,8 @@ class TableOptions(TypedDict, total=False):
     date_order: str | None
     date_format: str | None
     timezone: str | None
+    na_values: Markers | None
+    axes: Axes | None
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,7 @@ class Panel:
         rows: the table's rows; None for arrays.
         single: an array input was one series, not a list of them.
         flat: an array input had no channel axis.
+        axes: those of an array input, if the user named them.
     """
 
     series: list[np.ndarray] = field(repr=False)
@@ -92,6 +100,7 @@ class Panel:
     rows: Rows | None = field(default=None, repr=False)
     single: bool = False
     flat: bool = False
+    axes: Axes | None = None
 
     @property
     def lengths(self) -> np.ndarray:
@@ -115,6 +124,14 @@ class Panel:
     def split(self, cells: np.ndarray) -> list[np.ndarray]:
         """Cut an array that has all series end to end into one view for each."""
         return _split(cells, self.lengths)
+
+    def like_source(self, series: Sequence[np.ndarray]) -> Any:
+        """One `(time, channels, ...)` array for each series, in the form and with the axes of an array input."""
+        arrays = [values[:, 0] if self.flat else values for values in series]
+        if self.single or getattr(self.source, "ndim", 0) > 1:
+            whole = arrays[0] if self.single else np.stack(arrays)
+            return whole if self.axes is None else as_given(whole, self.axes)
+        return arrays if self.axes is None else [as_given(values, read_axes(self.axes)[1:]) for values in arrays]
 
     def spread(self, values: np.ndarray) -> list[np.ndarray]:
         """Put one value for each row of the table on the series' steps, with NaN where there is no row."""
@@ -163,22 +180,25 @@ def to_panel(
         raise TypeError(f"unknown option {unknown[0]!r}; tables take {', '.join(TableOptions.__annotations__)}")
     if isinstance(data, Panel):
         return data
+    axes = options.get("axes")
     if is_table(data):
+        if axes is not None:
+            raise TypeError("`axes` applies to an array, and this is a table; leave it out")
         return _from_table(data, exclude, known, any_spacing, options)
     if isinstance(data, list | tuple) and data and is_table(data[0]):
         return _from_arrays(data, [_on_its_axis(item, options) for item in data])
-    if given := [name for name, value in options.items() if value is not None]:
+    if given := [name for name, value in options.items() if value is not None and name != "axes"]:
         raise TypeError(f"`{given[0]}` applies to a table, and this is a {type(data).__name__}; leave it out")
-    return _from_arrays(data, data)
+    return replace(_from_arrays(data, in_order(data, axes)), axes=axes)
 
 
 def read_times(frame: pd.DataFrame, options: TableOptions) -> tuple[pd.Index | None, list[Any]]:
     """Each row's time, or None, and the columns that it came from."""
     given = options.get("time_column")
-    names = columns.find_time(frame) if given is None else _named(frame, given, "time_column")
+    names = find_time(frame) if given is None else _named(frame, given, "time_column")
     if not names:
         return None, []
-    return columns.read_time(frame, names, options.get("date_order"), options.get("date_format"))
+    return read_time(frame, names, options.get("date_order"), options.get("date_format"))
 
 
 def in_zone(times: pd.Index, zone: Any, codes: np.ndarray) -> pd.Index:
@@ -203,7 +223,8 @@ def _from_arrays(source: Any, data: Any) -> Panel:
     for number, values in enumerate(series):
         if values.shape[1] != width:
             raise ValueError(
-                f"series {number} has {values.shape[1]} channels and series 0 has {width}; pass them apart"
+                f"series {number} has {values.shape[1]} channels and series 0 has {width}; pass them apart, or "
+                "set `axes` to 'series,channels,time' if time is their last axis"
             )
     ids = pd.DataFrame(index=range(1)) if single else pd.DataFrame({"series": range(len(series))})
     flat = all(values.ndim == 1 for values in arrays)
@@ -229,10 +250,15 @@ def _from_table(
         raise ValueError("`aggregate` needs `freq`, the length of a step, such as D, W or MS")
     frame = to_frame(data, freq, options.get("time_column"))
     exclude, known = (columns.matching(frame, names) for names in (exclude, known))
+    markers = as_markers(options.get("na_values"))
+    frame = blank_markers(frame, markers)
     records = _read_records(frame, exclude, known, options)
+    if "none" not in markers:
+        check_markers(frame, [*records.targets, *known], refuse=not any_spacing)
     if freq is None and isinstance(data, pd.DataFrame | pd.Series) and len(records.time_columns) == 1:
         freq = getattr(data.index, "freq", None) if records.times.equals(data.index) else None
         freq = freq if getattr(freq, "n", 0) > 0 else None
+    records = _without_empty_series(records)
     if how is not None:
         periods = Periods.covering(records.times, freq)
         records, zeros, end = aggregate_rows(_in_order(records), how, periods, known, exclude)
@@ -280,6 +306,10 @@ def _absent(options: TableOptions) -> Literal[0, "missing"] | None:
 def _read_records(frame: pd.DataFrame, exclude: list[Any], known: list[Any], options: TableOptions) -> Records:
     """Find which columns hold the time, the ids and the values."""
     target, id_column, how = options.get("target"), options.get("id_column"), options.get("aggregate")
+    # An archive's header says which of its columns name the series, and which holds labels.
+    if id_column is None and "id_column" in frame.attrs:
+        id_column = tuple(columns.matching(frame, frame.attrs["id_column"])) or None
+    exclude = [*exclude, frame.attrs.get("label_column")]
     targets = [] if target is None else _named(frame, target, "target")
     id_names = [] if id_column is None else _named(frame, id_column, "id_column")
     searched = frame if options.get("time_column") is not None else frame.drop(columns=targets + id_names)
@@ -309,6 +339,30 @@ def _read_records(frame: pd.DataFrame, exclude: list[Any], known: list[Any], opt
     return Records(frame, times, time_name, time_columns, codes, ids, targets)
 
 
+def _without_empty_series(records: Records) -> Records:
+    """Leave out, by name, the series that have no value of a target. If all have none, that is an error later."""
+    if len(records.ids) == 1:
+        return records
+    blanks = {name: blank for name in records.targets if (blank := _blank(records.frame[name])).any()}
+    lacks = np.zeros((len(records.ids), len(blanks)), bool)
+    for column, blank in enumerate(blanks.values()):
+        lacks[:, column] = np.bincount(records.codes[~blank], minlength=len(lacks)) == 0
+    empty = lacks.sum(axis=1) > 0
+    partly = empty & (lacks.sum(axis=1) < len(records.targets))
+    if not empty.any() or empty.all() or partly.mean() > 0.5:  # then it is the column that should go
+        return records
+    names = [" ".join(map(str, row)) for row in records.ids[empty].to_numpy()]
+    lacking = [name for name, lacked in zip(blanks, lacks.sum(axis=0), strict=True) if lacked]
+    warnings.warn(f"left out for having no values of {listing(lacking, 3)}: series {listing(names)}", stacklevel=2)
+    return records.where(~empty[records.codes])
+
+
+def _blank(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind in "biuf":
+        return column.isna().to_numpy()
+    return drop_markers(as_text(column)).is_null().to_numpy(zero_copy_only=False)
+
+
 def _in_order(records: Records) -> Records:
     """The rows by series and time. Those of one time stay in the table's order."""
     order = _sorting(records.codes, to_ticks(records.times).utc, stable=True)
@@ -323,9 +377,11 @@ def _number_series(frame: pd.DataFrame, names: list[Any]) -> tuple[np.ndarray, p
     """Each row's series, numbered in the order of the ids so that the order of the rows does not matter."""
     if not names:
         return np.zeros(len(frame), np.int32), pd.DataFrame(index=range(1))
-    for name in names:
-        if (missing := frame[name].isna()).any():
-            raise ValueError(f"column {name!r} has a missing id in row {missing.argmax() + 1}; fill it or drop the row")
+    frame, gappy = frame[names], [name for name in names if frame[name].hasnans]
+    if gappy == names and (missing := frame.isna().all(axis=1)).any():
+        raise ValueError(f"column {names[0]!r} has a missing id in row {missing.argmax() + 1}; fill it or drop the row")
+    for name in gappy:  # as a country without provinces has
+        frame[name] = frame[name].astype(object).convert_dtypes().astype("string").fillna("")
     key = frame[names[0]] if len(names) == 1 else frame.groupby(names, observed=True).ngroup()
     codes, labels = pd.factorize(key, sort=True)
     codes, rows = codes.astype(np.int32), np.empty(len(labels), np.int32)

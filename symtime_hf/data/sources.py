@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from symtime_hf.data.arrays import in_order
 from symtime_hf.data.columns import is_time_name, listing
 from symtime_hf.data.panel import Panel, TableOptions, to_panel
 
@@ -63,6 +64,7 @@ def open_source(
     given = {name for name, value in options.items() if value is not None}
     arrays = data if isinstance(data, list | tuple) else [data]
     if not given and len(arrays) and all(isinstance(array, np.memmap) and array.size for array in arrays):
+        in_order(data, None)
         return Source.of([values for array in arrays for values in (array if array.ndim == 3 else [array])])
     if given <= {"target"} and (source := _open_rows(data, options.get("target"), exclude)):
         return source

@@ -35,7 +35,7 @@ def labelled_panel(data: Any, label_column: Any, options: TableOptions) -> tuple
     if isinstance(data, Panel):
         frame = None if data.rows is None else data.rows.frame
     else:
-        frame = to_frame(data, options.get("freq")) if is_table(data) else None
+        frame = to_frame(data, options.get("freq"), options.get("time_column")) if is_table(data) else None
     names = [] if frame is None else matching(frame, label_names(label_column))[:1]
     panel = to_panel(data, exclude=names, any_spacing=True, **options)
     return panel, panel.labels(names) if names and panel.table.frame[names[0]].notna().any() else None
@@ -63,7 +63,7 @@ def training_cases(
 
 
 def _for(data: Any, options: TableOptions) -> TableOptions:
-    return options if is_table(data) else {}
+    return {**options, "axes": None} if is_table(data) else {"axes": options.get("axes")}
 
 
 def _same_channels(panel: Panel, other: Panel, option: str) -> list[np.ndarray]:

@@ -61,3 +61,36 @@ def test_bad_arrays_are_refused_by_name(data, message):
 def test_a_table_option_is_not_ignored_for_arrays():
     with pytest.raises(TypeError, match="`freq` applies to a table"):
         to_panel([1, 2, 3], freq="D")
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [
+        ((1, 100), "series,time"),
+        ((30, 200), "series,time"),
+        ((500, 48), "series,time"),
+        ((3, 200), "channels,time"),
+        ((20, 1, 150), "series,channels,time"),
+        ((20, 6, 100), ("series", "channels", "time")),
+    ],
+)
+def test_an_array_with_time_last_is_refused_until_its_axes_are_named(shape, axes, rng):
+    values = rng.normal(size=shape).cumsum(axis=-1)
+    for data in (values, *([list(values)] if values.ndim == 3 else [])):
+        with pytest.raises(ValueError, match=r"set `axes` to 'series,(channels,)?time'"):
+            to_panel(data)
+        panel = to_panel(data, axes=axes)
+        assert set(panel.lengths) == {shape[-1]}
+        assert type(panel.like_source(panel.series)) is type(data)
+        np.testing.assert_array_equal(panel.like_source(panel.series), values)
+
+
+@pytest.mark.parametrize("shape", [(200, 3), (5, 3), (200, 40), (96, 300), (10, 144, 200)])
+def test_many_channels_that_move_along_the_first_axis_are_channels(shape, rng):
+    assert len(to_panel(rng.normal(size=shape).cumsum(axis=-2)).channels) == shape[-1]
+
+
+@pytest.mark.parametrize("axes", ["series", "time,time", "batch,time", "series,channels,time"])
+def test_wrong_axes_are_refused(axes):
+    with pytest.raises(ValueError, match="`axes`"):
+        to_panel(np.ones((3, 4)), axes=axes)

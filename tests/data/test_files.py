@@ -99,10 +99,8 @@ def test_ids_stay_as_typed(saved):
     assert frame["y"].isna().tolist() == [False, True]
 
 
-def test_a_marker_is_pointed_out_and_can_be_named(saved):
+def test_markers_can_be_named(saved):
     path = saved("t,a,b\n1,-200,1.5\n2,3,-200.0\n3,4,broken\n")
-    with pytest.warns(UserWarning, match="set `na_values` to -200"):
-        read_table(path)
     assert read_table(path, na_values=[-200, "broken"])[["a", "b"]].isna().sum().tolist() == [1, 2]
 
 
@@ -180,3 +178,29 @@ def test_ucr_rows_are_labelled_cases_without_their_padding(saved):
     series, labels = read_cases(saved("1\t0.5\t0.25\t3\n-1\t2.5\t4\tNaN\n", "a.tsv"))
     assert [values.ravel().tolist() for values in series] == [[0.5, 0.25, 3], [2.5, 4]]
     assert labels.tolist() == ["1", "-1"]
+
+
+def test_a_hierarchical_tsf_keeps_every_attribute(saved):
+    text = (
+        "@attribute series_name string\n@attribute state string\n@attribute lane numeric\n@attribute start date\n"
+        "@frequency daily\n@data\nT1:NSW:1:2020-01-01 00-00-00:1,2\nT1:VIC:2:2020-01-01 00-00-00:3,4\n"
+    )
+    panel = to_panel(read_table(saved(text, "a.tsf")))
+    assert panel.ids.to_dict("list") == {"series_name": ["T1", "T1"], "state": ["NSW", "VIC"], "lane": ["1", "2"]}
+    assert panel.channels == ["value"]
+
+
+def test_regression_targets_are_numbers_and_no_channel(saved):
+    path = saved("@targetlabel true\n@data\n1,2,3:0.5\n4,5,6:12\n", "a.ts")
+    assert read_cases(path)[1].tolist() == [0.5, 12]
+    assert to_panel(read_table(path)).channels == ["value"]
+
+
+def test_an_npy_with_time_last_needs_its_axes(tmp_path):
+    values = np.random.default_rng(0).normal(size=(4, 60))
+    np.save(tmp_path / "a.npy", values)
+    with pytest.raises(ValueError, match="set `axes` to 'series,time'"):
+        read_table(tmp_path / "a.npy")
+    np.testing.assert_array_equal(
+        to_panel(read_table(tmp_path / "a.npy", axes="series,time")).series, values[..., None]
+    )

@@ -11,24 +11,28 @@ _PAIR = re.compile(r"\(([^()]*),([^(),]*)\)")
 
 
 def read_tsf(text: str) -> pd.DataFrame:
-    """A long table of `series_name`, `timestamp` (or `step`) and `value`. A stated horizon is in `attrs`."""
+    """A long table of the series' attributes, `timestamp` (or `step`) and `value`. A stated horizon is in `attrs`."""
     header, lines = _sections(text)
     attributes = [value.split() for key, value in header if key == "attribute"]
     settings = dict(header)
-    names: list[str] = []
-    starts, series = [], []
+    rows, series = [], []
     for number, line in lines:
         *fields, values = line.split(":")
         if len(fields) != len(attributes):
             raise ValueError(f"line {number} has {len(fields)} attributes, and the header declares {len(attributes)}")
-        by_type = {attribute[-1]: field for attribute, field in reversed(list(zip(attributes, fields, strict=True)))}
-        names.append(by_type.get("string", f"T{len(names) + 1}"))
-        starts.append(by_type.get("date"))
+        rows.append(fields)
         series.append(_values(values.split(","), number))
     lengths = np.array([len(values) for values in series])
-    frame = pd.DataFrame({"series_name": pd.Index(names).repeat(lengths)})
-    if starts[0] and "frequency" in settings:
-        first = pd.to_datetime(pd.Index(starts), format="%Y-%m-%d %H-%M-%S")
+    table = pd.DataFrame(rows, columns=[attribute[0] for attribute in attributes])
+    dates = [attribute[0] for attribute in attributes if attribute[-1] == "date"]
+    ids = table.drop(columns=dates)
+    if ids.columns.empty or ids.duplicated().any():
+        ids.insert(0, "series_id" if "series_name" in ids else "series_name", [f"T{n + 1}" for n in ids.index])
+    frame = ids.astype("category").take(ids.index.repeat(lengths)).reset_index(drop=True)
+    if ids.shape[1] > 1:
+        frame.attrs["id_column"] = list(ids)
+    if dates and "frequency" in settings:
+        first = pd.to_datetime(pd.Index(table[dates[0]]), format="%Y-%m-%d %H-%M-%S")
         frame["timestamp"] = count_from(first, lengths, settings["frequency"])
     else:
         frame["step"] = count_within(lengths)
@@ -66,6 +70,10 @@ def read_ts(text: str) -> pd.DataFrame:
             for channel, values in enumerate(arrays):
                 cases[-1][: len(values), channel] = values
     frame = cases_to_frame(cases, labels)
+    if "targetlabel" in switches:
+        targets = [_values([label], number)[0] for label, (number, _) in zip(labels, lines, strict=True)]
+        frame["label"] = np.array(targets)[frame["case"]]
+        frame.attrs["label_column"] = "label"
     return frame.rename(columns={"step": "timestamp"}).assign(timestamp=stamps) if stamps else frame
 
 

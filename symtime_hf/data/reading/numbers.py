@@ -1,5 +1,7 @@
 """Numbers as people write them: decimal commas, grouped thousands, currency signs, markers for a missing value."""
 
+import re
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +12,7 @@ import pyarrow.compute as pc
 MISSING = frozenset(
     ("", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", "?", "na", "n/a", "n.a.", "<na>", "nan", "null")
 ) | {"none", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+MISSING |= {":", "---", "----", "***", "****", "*****", "\N{HORIZONTAL ELLIPSIS}", "(na)", "n.d.", "n/d"}
 
 _SAMPLE = 200
 _REWRITES = (
@@ -18,6 +21,16 @@ _REWRITES = (
     (r"^\((.*)\)$", r"-\1"),
     (r"^([\d.,]+)-$", r"-\1"),
 )
+_RAISED = "[\u00b2\u00b3\u00b9\u2070-\u207e]+$"  # a footnote's number, which must not become a digit
+_MARKED = (
+    r"""^[="'*]*(?P<bound>[<>≤≥]=?)?(?:[~≈]|ca\. ?|approx\.? ?)?\s*(?P<sign>[-+(\x{2212}]?)"""
+    r"(?P<currency>[A-Z]{0,3}\p{Sc}|(?:USD|EUR|GBP|CHF|JPY|CNY|INR|AUD|CAD|SEK|NOK|DKK|PLN|BRL|Rs\.?|kr\.?))?\s*"
+    r"(?P<number>[-\x{2212}]?[.,]?\d(?:[\d.,]|[ '\x{a0}\x{202f}\x{2019}]\d{3})*(?:[eE][-+]?\d+)?\)?)[\s\x{a0}]*"
+    r"(?P<unit>[\pL°%‰\p{Sc}][\pL°%/.\p{Sc}]{0,9}(?:[²³]|[23]\b)?(?:/\pL+)?)?"
+    r"""(?:\s*(?:[*†‡#!+^"']+|\[[^\]]*\]|\([^)]{1,12}\)|(?:±|\+/-)\s*[\d.,]+%?))*$"""
+)
+_MAGNITUDES = {"k": 1e3, "K": 1e3, "M": 1e6, "mn": 1e6, "B": 1e9, "bn": 1e9, "T": 1e12}
+_FLAG = re.compile(r"[bcdefpru]{1,3}|[A-FPR]|est\.?|prov\.?")
 
 
 def as_text(column: pd.Series) -> pa.Array:
@@ -39,7 +52,8 @@ def parse_numbers(text: pa.Array, decimal: str) -> pa.Array:
             return text.cast(pa.float64())
         except pa.ArrowInvalid:
             pass
-    text = pc.utf8_normalize(text, "NFKC")
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        text = pc.utf8_normalize(pc.replace_substring_regex(text, _RAISED, ""), "NFKC")
     for pattern, replacement in _REWRITES:
         text = pc.replace_substring_regex(text, pattern, replacement)
     group = "[, '\N{RIGHT SINGLE QUOTATION MARK}]" if decimal == "." else "[. '\N{RIGHT SINGLE QUOTATION MARK}]"
@@ -62,6 +76,37 @@ def readings(text: pa.Array, marks: str = ".,") -> dict[str, pa.Array]:
     return found
 
 
+def marked_readings(text: pa.Array, name: object, marks: str = ".,") -> dict[str, pa.Array]:
+    """As `readings`, for numbers with a unit, a flag, a footnote, a bound or a suffix such as K around them.
+
+    A value below a limit, such as <1, counts as half of it, and one above a limit as the limit.
+    """
+    if not _mostly_marked(text.drop_null()[:_SAMPLE]):
+        return {}
+    fields = pc.extract_regex(text, _MARKED)
+    bound, sign, currency, number, unit = fields.flatten()
+    factors = _factors(unit)
+    if (
+        fields.null_count > text.null_count
+        or factors is None
+        or len(set(currency.unique().to_pylist()) - {"", None}) > 1
+    ):
+        return {}
+    found = readings(pc.binary_join_element_wise(sign, number, pa.scalar("", text.type)), marks)
+    if found and (row := pc.index(pc.not_equal(bound, ""), True).as_py()) >= 0:
+        warnings.warn(
+            f"column {name!r} holds limits such as {text[row].as_py()!r}; a value below a limit counts as half of it, "
+            "and one above a limit as the limit",
+            stacklevel=2,
+        )
+    scale = pc.take(pa.array(list(factors.values())), pc.index_in(unit, pa.array(list(factors), text.type)))
+    below = pc.match_substring_regex(bound, "<|≤")
+    return {
+        mark: pc.multiply(pc.multiply(numbers, scale), pc.if_else(pc.and_(below, pc.greater(numbers, 0)), 0.5, 1.0))
+        for mark, numbers in found.items()
+    }
+
+
 def ambiguity(name: object, text: pa.Array, found: dict[str, pa.Array]) -> ValueError:
     """The error for a column whose two readings differ."""
     row = pc.index(pc.not_equal(found["."], found[","]), True).as_py()
@@ -72,17 +117,29 @@ def ambiguity(name: object, text: pa.Array, found: dict[str, pa.Array]) -> Value
 
 
 def is_numeric(column: pd.Series) -> bool:
-    """Whether a column holds measurements: numbers, or text that is mostly numbers and not codes such as 007."""
+    """Whether a column holds measurements: numbers, or text that is mostly numbers and not codes such as 007 or 2b."""
     if column.dtype.kind in "iuf":
         return True
-    if column.dtype.kind in "bmMc" or isinstance(column.dtype, pd.CategoricalDtype | pd.PeriodDtype):
+    text = _sample(column)
+    if text is None:
         return False
-    text = drop_markers(as_text(column.iloc[:: max(1, len(column) // _SAMPLE)])).drop_null()
-    if len(text) == 0:
-        text = drop_markers(as_text(column)).drop_null()[:_SAMPLE]
-    if len(text) == 0 or has_leading_zeros(text):
-        return False
-    return any(parse_numbers(text, mark).null_count <= len(text) / 2 for mark in ".,")
+    if _mostly_plain(text):
+        return True
+    distinct = text.unique()
+    if _mostly_marked(text):
+        units = pc.extract_regex(distinct, _MARKED).flatten()[-1]
+        return (
+            _factors(units) is not None
+            or len(distinct) > 24
+            or bool(pc.any(pc.match_substring_regex(text, r"\d[.,]\d")).as_py())
+        )
+    # One word for a missing value may fill most of a column.
+    return len(distinct) > 3 and any(parse_numbers(distinct, mark).null_count <= 1 for mark in ".,")
+
+
+def is_plain_number(column: pd.Series) -> bool:
+    """Whether a column is numeric without any marks that a label could have too, as 500ml and 3M could be."""
+    return column.dtype.kind in "iuf" or ((text := _sample(column)) is not None and _mostly_plain(text))
 
 
 def has_leading_zeros(text: pa.Array) -> bool:
@@ -94,14 +151,58 @@ def to_floats(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan)
     text = drop_markers(as_text(column))
-    found = readings(text)
+    found = readings(text) or marked_readings(text, column.name)
     if not found:
-        closest = min((parse_numbers(text, mark) for mark in ".,"), key=lambda numbers: numbers.null_count)
-        row = pc.index(pc.and_(closest.is_null(), text.is_valid()), True).as_py()
-        raise ValueError(
-            f"column {column.name!r} holds {text[row].as_py()!r} in row {row + 1}, which is not a number; "
-            "correct it, name it with `na_values` if it means missing, or choose other columns with `target`"
-        )
+        raise _unreadable(column.name, text)
     if len(found) == 2 and pc.any(pc.match_substring(text, ",")).as_py():
         raise ambiguity(column.name, text, found)
     return next(iter(found.values())).to_numpy(zero_copy_only=False)
+
+
+def _sample(column: pd.Series) -> pa.Array | None:
+    """Some filled cells of a column of text that could hold numbers."""
+    if column.dtype.kind in "bmMc" or isinstance(column.dtype, pd.CategoricalDtype | pd.PeriodDtype):
+        return None
+    text = drop_markers(as_text(column.iloc[:: max(1, len(column) // _SAMPLE)])).drop_null()
+    if len(text) == 0:
+        text = drop_markers(as_text(column)).drop_null()[:_SAMPLE]
+    return None if len(text) == 0 or has_leading_zeros(text) else text
+
+
+def _mostly_plain(text: pa.Array) -> bool:
+    return any(parse_numbers(text, mark).null_count <= len(text) / 2 for mark in ".,")
+
+
+def _mostly_marked(text: pa.Array) -> bool:
+    return len(text) > 0 and pc.sum(pc.match_substring_regex(text, _MARKED)).as_py() * 2 >= len(text)
+
+
+def _factors(units: pa.Array) -> dict[str, float] | None:
+    """What each suffix multiplies its number by, or None if they could be different units."""
+    found = set(units.unique().to_pylist()) - {None}
+    suffixes = found - {""}
+    if suffixes <= set(_MAGNITUDES) and suffixes - {"B", "T"} and len(found) > 1:
+        return {suffix: _MAGNITUDES.get(suffix, 1.0) for suffix in found}
+    plain = {suffix for suffix in suffixes if not _FLAG.fullmatch(suffix)}
+    one_unit = len({suffix.lower().removesuffix("s") for suffix in plain}) <= 1
+    doubtful = len(found) > 1 and suffixes in ({"B"}, {"T"})
+    return dict.fromkeys(found, 1.0) if one_unit and not doubtful else None
+
+
+def _unreadable(name: object, text: pa.Array) -> ValueError:
+    closest = min((parse_numbers(text, mark) for mark in ".,"), key=lambda numbers: numbers.null_count)
+    bad = pc.and_(closest.is_null(), text.is_valid())
+    fields = pc.extract_regex(text, _MARKED)
+    row = pc.index(pc.and_(bad, fields.is_null()), True).as_py()
+    _, _, currency, _, unit = fields.flatten()
+    units = [each for each in (*currency.unique().to_pylist(), *unit.unique().to_pylist()) if each]
+    if row < 0 and len(units) > 1:
+        return ValueError(
+            f"column {name!r} mixes units, such as {units[0]!r} and {units[1]!r}; "
+            "write its numbers in one, or choose other columns with `target`"
+        )
+    row = pc.index(bad, True).as_py() if row < 0 else row
+    return ValueError(
+        f"column {name!r} holds {text[row].as_py()!r} in row {row + 1}, which is not a number; "
+        "correct it, name it with `na_values` if it means missing, or choose other columns with `target`"
+    )

@@ -5,7 +5,6 @@ import io
 import json
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -16,15 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from symtime_hf.data.columns import is_id_name, is_time_name, listing
-from symtime_hf.data.reading import numbers
-from symtime_hf.data.time.dates import looks_like_clock, looks_like_date
+from symtime_hf.data.reading import aligned, numbers
+from symtime_hf.data.reading.layout import HEAD, count_footer, kind_of, survey, take_rows
 
 MAX_COLUMNS = 100_000
-
-_HEAD = 100  # rows in which the separator and the header are looked for
-_NUMBER = re.compile(r"(?i)[-+(\N{MINUS SIGN}$€£¥₹ ]*([\d.,' ]*\d[\d.,]*(e[-+]?\d+)?|inf|infinity)[-)%$€£¥₹ ]*")
-_VALUE_IN_WORDS = re.compile(r"(^|\s)[-+]?\d")
-_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean)\b.{0,20}")
 
 
 def read_delimited(text: str, decimal: str | None) -> tuple[list[pa.Array], str]:
@@ -32,7 +26,7 @@ def read_delimited(text: str, decimal: str | None) -> tuple[list[pa.Array], str]
     text = text.removeprefix("\ufeff")
     if hint := re.match(r'"?sep=(.)"?[\r\n]+', text):
         text = text[hint.end() :]
-    head = list(islice(filter(str.strip, io.StringIO(text[:2_000_000], newline=None)), _HEAD))
+    head = list(islice(filter(str.strip, io.StringIO(text[:2_000_000], newline=None)), HEAD))
     if not head:
         raise ValueError("the file is empty")
     widths = {mark: [len(row) for row in csv.reader(head, delimiter=mark)] for mark in (hint[1] if hint else "\t;|,")}
@@ -42,11 +36,24 @@ def read_delimited(text: str, decimal: str | None) -> tuple[list[pa.Array], str]
         return count if sum(width > 1 for width in widths[mark]) * 3 >= len(head) else 0
 
     separator = max(widths, key=agreement)
+    if not hint and aligned.is_aligned(head, separator if agreement(separator) else None):
+        text = aligned.with_tabs(text, head)
+        return _split(text, "\t", max(line.count("\t") for line in text.splitlines()) + 1), " "
     if not agreement(separator) and not hint:
         separator = ","
     if not hint and separator == decimal and widths[separator][0] == 1 and max(widths[separator]) == 2:
         separator = ";"  # a lone column of decimal commas
-    width = max(widths[separator])
+    try:
+        return _split(text, separator, max(widths[separator])), separator
+    except pd.errors.ParserError:
+        lines = csv.reader(io.StringIO(text, newline=None), delimiter=separator)
+        wider = next((row for row in lines if len(row) > max(widths[separator])), None)
+        if wider is None or sum(kind_of(cell.strip()) == "text" for cell in wider) < len(wider) - 1:
+            raise
+        return _split(text, separator, max(len(wider), *map(len, lines), 0)), separator  # another table's header
+
+
+def _split(text: str, separator: str, width: int) -> list[pa.Array]:
     if width > MAX_COLUMNS:
         raise ValueError(f"the file has {width:,} columns, and the limit is {MAX_COLUMNS:,}; save it in long form")
     grid = pd.read_csv(
@@ -57,9 +64,9 @@ def read_delimited(text: str, decimal: str | None) -> tuple[list[pa.Array], str]
         dtype="string[pyarrow]",
         na_filter=False,
         skipinitialspace=True,
-        skip_blank_lines=width > 1,  # in a lone column, an empty line is a missing value
+        skip_blank_lines=False,  # they set tables apart, and in a lone column they are missing values
     )
-    return [numbers.as_text(column) for _, column in grid.items()], separator
+    return [numbers.as_text(column) for _, column in grid.items()]
 
 
 def read_workbook(content: bytes, sheet: str | None) -> list[pa.Array]:
@@ -78,7 +85,7 @@ def read_workbook(content: bytes, sheet: str | None) -> list[pa.Array]:
     except CalamineError as error:
         raise ValueError(f"it is not a readable workbook ({error})") from None
     cells = {name: [[_cell_text(cell) for cell in row] for row in rows] for name, rows in grids.items()}
-    filled = [name for name, rows in cells.items() if sum("number" in map(_kind, row) for row in rows[:_HEAD]) > 1]
+    filled = [name for name, rows in cells.items() if sum("number" in map(kind_of, row) for row in rows[:HEAD]) > 1]
     if len(filled) > 1:
         raise ValueError(f"the sheets {listing(filled)} all hold data; set `sheet`")
     rows = cells[filled[0]] if filled else max(cells.values(), key=len, default=[])
@@ -104,24 +111,31 @@ def read_records(text: str) -> pd.DataFrame:
 
 
 def to_table(
-    grid: list[pa.Array], separator: str | None, decimal: str | None, markers: Sequence[str]
+    grid: list[pa.Array], separator: str | None, decimal: str | None, markers: Sequence[str], table: int | None = None
 ) -> tuple[pd.DataFrame, bool]:
-    """The table in a grid of text, and whether it has a header."""
+    """The table in a grid of text, or the one with the number `table`, and whether it has a header."""
     grid = [pc.if_else(pc.equal(column, ""), None, column) for column in grid]
-    grid = [column for column in grid if column.null_count < len(column)]
-    if not grid:
-        raise ValueError("the file is empty")
-    used = np.logical_or.reduce([column.is_valid().to_numpy(zero_copy_only=False) for column in grid])
-    filled = np.flatnonzero(used)
-    head = _rows(grid, filled[:_HEAD])
-    header, first, key = _find_header(head)
-    last = len(filled) - _count_footer(_rows(grid, filled[first:][-10:]), key)
+    part = survey(grid)
+    for number in range(1, table or 1):
+        if part.end is None:
+            raise ValueError(f"`table` is {table}, but it holds {number}")
+        part = survey([column[part.end :] for column in part.grid])
+    if part.end is not None:
+        if table is None:
+            words = [cell for cell in take_rows(part.grid, np.array([part.end]))[0] if cell]
+            raise ValueError(
+                f"a second table starts at the header {listing(words, 3)}; set `table` to 1, 2, ... to choose one"
+            )
+        part = survey([column[: part.end] for column in part.grid])
+    grid, used, found, filled = part.grid, part.used, part.header, np.flatnonzero(part.used)
+    header, first = found.row, found.first
+    last = len(filled) - count_footer(take_rows(grid, filled[first:][-30:]), found.keys)
     if first >= last:
         raise ValueError("the file has no rows of data")
     start = filled[first] if header is None or first > header + 1 else filled[header] + 1
     stop = filled[last - 1] + 1
 
-    names = [""] * len(grid) if header is None else [unicodedata.normalize("NFC", name) for name in head[header]]
+    names = [unicodedata.normalize("NFC", name) for name in found.names or [""] * len(grid)]
     cells: dict[str, pa.Array] = {}
     for number, (name, column) in enumerate(zip(names, grid, strict=True)):
         column = column[start:stop]
@@ -131,88 +145,21 @@ def to_table(
             if not name and header is not None and number > 0 and not any(names[number:]):
                 _refuse_overflow(column, separator)
             cells[name or (f"column_{number + 1}" if header is None else f"Unnamed: {number}")] = column
-    timed = any(map(is_time_name, cells)) or any(_kind(cell) in ("date", "text") for cell in head[first])
-    if timed and not used[start:stop].all():  # with no times, an empty row holds the place of missing values
-        cells = {name: column.filter(used[start:stop]) for name, column in cells.items()}
+    timed = any(map(is_time_name, cells)) or any(
+        kind_of(cell) in ("date", "text") for cell in take_rows(grid, filled[[first]])[0]
+    )
+    # With no times, an empty row holds the place of missing values, unless every other line is empty.
+    spaced = len(cells) > 1 and np.diff(filled[first:last]).min(initial=2) > 1 and last - first > 2
+    keep = used if timed or spaced else np.ones_like(used)
+    keep[part.repeats] = False
+    if not keep[start:stop].all():
+        cells = {name: column.filter(keep[start:stop]) for name, column in cells.items()}
     return pa.table(_convert(cells, separator, decimal, markers)).to_pandas(), header is not None
 
 
 def _cell_text(cell: object) -> str:
     text = str(cell).strip()
     return text.removesuffix(".0") if isinstance(cell, float) else text
-
-
-def _rows(grid: list[pa.Array], rows: np.ndarray) -> list[list[str]]:
-    picked = pa.array(rows)
-    return [list(row) for row in zip(*(column.take(picked).fill_null("").to_pylist() for column in grid), strict=True)]
-
-
-def _kind(cell: str) -> str:
-    if cell.lower() in numbers.MISSING:
-        return "missing"
-    if len(cell) > 64:
-        return "text"
-    if looks_like_date(cell) or looks_like_clock(cell):
-        return "date"
-    return "number" if _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell)) else "text"
-
-
-def _find_header(rows: list[list[str]]) -> tuple[int | None, int, int | None]:
-    """The header's row, if any, the first row of data, and the column by which rows of data are told."""
-    kinds = [[_kind(cell) for cell in row[:50]] for row in rows]
-    body = [
-        Counter(kind for kind in column if kind != "missing") for column in zip(*kinds[len(rows) // 3 :], strict=True)
-    ]
-    keys = [
-        (column, kind)
-        for kind in ("date", "number")
-        for column, counts in enumerate(body)
-        if counts[kind] and counts[kind] * 3 >= counts.total()
-    ]
-    if not keys:
-        return 0, 1, None
-    key, kind = keys[0]
-    first = next(number for number, row in enumerate(kinds) if row[key] == kind)
-    counting = [int(cell) for cell in rows[first] if cell.isdecimal()]
-    in_order = len(counting) >= max(2, len(keys)) and counting == list(range(counting[0], counting[0] + len(counting)))
-    names_above = first > 0 and kinds[first - 1][key] == "text"
-    if kind == "number" and in_order and not names_above and (counting[0] == 0 or 1800 < counting[0] < 2200):
-        return first, first + 1, key  # the columns are named by their numbers, or by years
-
-    def merit(number: int) -> tuple[bool, bool, int, bool, int]:
-        row = rows[number][:50]
-        words = sum(kind == "text" and cell[0] not in "([" for kind, cell in zip(kinds[number], row, strict=True))
-        return (
-            all(row[column] for column, _ in keys[1:]),
-            any(map(is_time_name, row)),
-            words,
-            not _VALUE_IN_WORDS.search(row[key]),
-            number,
-        )
-
-    above = [number for number in range(first) if set(kinds[number]) != {"missing"} and rows[number][0][:3] != "```"]
-    named = [number for number in above if set(kinds[number]) - {"missing", "number"}]
-    if not named:
-        return None, above[0] if above else first, key
-    header = max(named, key=merit)
-    first = header + 1
-    if len(kinds[first]) > 1 and not {"number", "date"} & set(kinds[first]):
-        has_units = any(kinds[first][column] == "text" for column, _ in keys)
-        first += has_units or kind == "date" or is_time_name(rows[header][key])
-    return header, first, key
-
-
-def _count_footer(rows: list[list[str]], key: int | None) -> int:
-    """How many of the last rows are totals or notes."""
-    for count, row in enumerate(reversed(rows)):
-        cells = [cell for cell in row if cell]
-        if key is None or _kind(row[key]) in ("date", "number"):
-            return count
-        note = len(cells) == 1 and _kind(cells[0]) == "text" and (len(row) > 1 or cells[0] == "```")
-        if not note and not any(_TOTAL.fullmatch(cell) for cell in cells):
-            return count
-        warnings.warn(f"left out a row below the data: {' '.join(cells)[:60]!r}", stacklevel=2)
-    return len(rows)
 
 
 def _refuse_overflow(column: pa.Array, separator: str | None) -> None:
@@ -235,9 +182,10 @@ def _convert(
             converted[name] = column if is_id_name(name) else text
         elif not numbers.has_leading_zeros(text):
             try:
+                text[:HEAD].cast(pa.int64())  # a cast is slow to fail, as it goes on through every cell
                 converted[name] = text.cast(pa.int64())
             except pa.ArrowInvalid:
-                found[name] = text, {} if is_id_name(name) else numbers.readings(text, decimal or ".,")
+                found[name] = text, {} if is_id_name(name) else _readings(text, name, decimal or ".,")
     evidence = {mark for _, options in found.values() if len(options) == 1 for mark in options}
     for name, (text, options) in found.items():
         if len(options) == 2 and not options["."].equals(options[","]):
@@ -249,6 +197,14 @@ def _convert(
         if options:
             converted[name] = next(iter(options.values()))
     return {name: converted[name] if name in converted else _tidy(column, markers) for name, column in cells.items()}
+
+
+def _readings(text: pa.Array, name: str, marks: str) -> dict[str, pa.Array]:
+    """Marked numbers are read here only where a decimal mark needs settling; 3M or 500ml may yet prove a label."""
+    found = numbers.readings(text, marks)
+    if found or not pc.any(pc.match_substring_regex(text[:1000], r"\d[.,]\d")).as_py():
+        return found
+    return numbers.marked_readings(text, name, marks)
 
 
 def _tidy(text: pa.Array, markers: Sequence[str]) -> pa.Array:

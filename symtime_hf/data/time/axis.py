@@ -245,7 +245,7 @@ def _stray_end(steps: np.ndarray) -> int | None:
     """The row before a gap that dwarfs the rows on one side of it, as a wrong year or month makes."""
     if steps[-1] - len(steps) < 24:
         return None
-    gaps = np.diff(steps)
+    gaps = steps[1:] - steps[:-1]
     at = int(gaps.argmax())
     return at if gaps[at] >= max(25, 10 * min(steps[at] + 1, steps[-1] - steps[at + 1] + 1)) else None
 
@@ -254,12 +254,11 @@ def refuse_wrong_year(times: pd.Index, codes: np.ndarray, describe: Callable[[in
     """Refuse rows that run in order but for one jump back of a year, as when January still gets last year's number."""
     if times.dtype.kind != "M":
         return
-    gaps = np.diff(to_ticks(times).local)
-    within = codes[1:] == codes[:-1]
-    back = np.flatnonzero(within & (gaps < 0))
-    if not 0 < len(back) <= max(1, len(gaps) // 100):
+    ticks, within = to_ticks(times).local, codes[1:] == codes[:-1]
+    back = np.flatnonzero(within & (ticks[1:] < ticks[:-1]))
+    if not 0 < len(back) <= max(1, int(within.sum()) // 100):
         return
-    step = np.median(gaps[within])
+    step = np.median(np.diff(ticks)[within])
     for row in back.tolist() if 0 < step <= 31 * DAY else ():
         before, after = times[row : row + 2]
         if 0 < (after + pd.DateOffset(years=1) - before) / pd.Timedelta(1, "us") <= max(1.1 * step, 3 * DAY):

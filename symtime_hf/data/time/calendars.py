@@ -14,7 +14,7 @@ import pandas as pd
 from pandas.tseries import offsets
 from pandas.tseries.frequencies import to_offset
 
-from symtime_hf.data.time.hours import DAY, OpeningHours, find_hours
+from symtime_hf.data.time.hours import DAY, OpeningHours, find_hours, gaps_recur
 
 SECOND = 1_000_000
 _WORKDAYS = "1111100"
@@ -214,7 +214,7 @@ def infer(times: Times, dated: bool, sparse: bool = False) -> Placement | None:
 
 def _within_hours(times: Times, found: Placement | None) -> Placement | None:
     """The series without the hours that it never has, if there are any."""
-    if found is None or not isinstance(found.calendar, Even) or len(found.steps) > 0.98 * found.steps[-1]:
+    if found is None or not isinstance(found.calendar, Even) or not gaps_recur(found.steps, found.calendar.step):
         return found
     on_clock = times.local - (times.local if found.calendar.local else times.utc) + found.calendar.ticks(found.steps)
     week = find_hours(on_clock, found.calendar.step)

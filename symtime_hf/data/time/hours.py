@@ -51,10 +51,26 @@ class OpeningHours:
         return self.week.ticks(steps + self.first)
 
 
+def gaps_recur(steps: np.ndarray, step: int) -> bool:
+    """Whether steps without a row tend to come again a day or a week later: a quick sign of opening hours."""
+    per_day, length = DAY // step, int(steps[-1]) + 1
+    if DAY % step or per_day < 2 or not 0.01 * length < len(steps) < 0.98 * length:
+        return False
+    absent = np.ones(length, bool)
+    absent[steps] = False
+    gaps = absent.nonzero()[0]
+    by_chance = 1 - 0.85 * len(steps) / length
+    for lag in (per_day, 7 * per_day):
+        earlier = gaps[gaps.searchsorted(lag) :] - lag
+        if np.count_nonzero(absent[earlier]) > by_chance * len(earlier) + 2:
+            return True
+    return False
+
+
 def find_hours(ticks: np.ndarray, step: int) -> Week | None:
     """The week of a series with these sorted local times, or None unless some hours lack rows too often for chance."""
     per_day = DAY // step
-    if DAY % step or per_day < 2 or per_day > 50 * len(ticks) or ticks[-1] - ticks[0] < 2 * DAY - step:
+    if ticks[-1] - ticks[0] < 2 * DAY - step:
         return None
     phase = int(ticks[-1] % step)
     days, slots = np.divmod((ticks - _MONDAY - phase) // step, per_day)
