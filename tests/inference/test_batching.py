@@ -22,14 +22,21 @@ def test_one_long_series_reports_progress_over_its_windows(pipe, monkeypatch, ca
 def test_batches_run_side_by_side_keep_their_order_and_give_the_threads_back(rng):
     series = [rng.normal(size=length) for length in rng.integers(1, 300, 60)]
 
+    inside = set()
+
+    def add_up(rows):
+        inside.add(torch.get_num_threads())
+        return rows.nansum(1)
+
     def fail(_):
         raise ValueError("no good")
 
     before, sums = torch.get_num_threads(), np.empty(len(series))
     torch.set_num_threads(3)
     try:
-        for chosen, result in map_batches(lambda rows: rows.nansum(1), series, torch.device("cpu")):
+        for chosen, result in map_batches(add_up, series, torch.device("cpu")):
             sums[chosen] = result
+        assert inside == {1}
         with pytest.raises(ValueError, match="no good"):
             list(map_batches(fail, series, torch.device("cpu")))
         with ThreadPoolExecutor(1) as later:

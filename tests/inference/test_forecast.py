@@ -1,8 +1,10 @@
 """The bundled model's forecasts of synthetic series."""
 
 import numpy as np
+import pytest
 import torch
 
+from symtime_hf.models.features.outliers import hide_outliers
 from symtime_hf.models.features.strides import find_stride
 from tests.problems import wave
 
@@ -16,3 +18,18 @@ def test_a_period_longer_than_the_context_allows_is_reached(pipe, rng):
 def test_series_without_a_long_period_get_no_strided_view(rng):
     for x in (rng.normal(size=9000), rng.normal(size=9000).cumsum(), wave(9000), np.arange(9000.0), np.ones(9000)):
         assert find_stride(torch.tensor(x[None])) == 1
+
+
+@pytest.mark.parametrize("typos", [{150: 999_999}, {20: -5000, 280: 3e4}])
+def test_mistyped_values_widen_no_interval(pipe, rng, typos):
+    clean = 100 + rng.normal(size=300)
+    dirty = clean.copy()
+    dirty[list(typos)] = list(typos.values())
+    np.testing.assert_allclose(pipe.forecast(dirty, 24).quantiles, pipe.forecast(clean, 24).quantiles, atol=0.3)
+
+
+def test_only_a_few_wild_values_among_ordinary_ones_are_hidden(rng):
+    noise, spikes = rng.normal(size=(2, 100))[0], 1e4 * (np.arange(100) % 20 == 7)
+    kept = [noise + spikes, noise + 1e4 * (np.arange(100) > 97), 1.0 * (np.arange(100) == 50), 2.0 ** -np.arange(100)]
+    assert not hide_outliers(torch.tensor(np.array(kept))).isnan().any()
+    assert hide_outliers(torch.tensor((noise + spikes)[None, :50])).isnan().nonzero()[:, 1].tolist() == [7, 27, 47]

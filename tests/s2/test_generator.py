@@ -145,3 +145,12 @@ def test_generating_imports_no_heavy_library():
     code = "import sys, symtime_hf.s2 as s2; str(s2.S2Generator('world').pair(0).formulas[0]); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "datasets", "sympy", "statsmodels", "pyarrow"} & set(modules)
+
+
+def test_world_series_seldom_leave_their_past_by_orders_of_magnitude():
+    """In the real series that we have, about one step in 10,000 lies 100 past ranges away."""
+    x = np.concatenate([pair.x.T for pair in S2Generator("world", 100, num_inputs=6, num_outputs=1).take(300)])
+    past, later = x[:, :50], x[:, 80:]
+    moving = np.ptp(past, axis=1) > 0
+    far = np.abs(later - past.mean(1, keepdims=True))[moving] > 100 * np.ptp(past, axis=1)[moving, None]
+    assert far.mean() < 0.001

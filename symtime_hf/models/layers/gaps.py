@@ -67,15 +67,13 @@ class GapFiller:
     def _alone(self, series: Tensor, wanted: Tensor) -> Tensor:
         """Fill the `wanted` rows, each from itself. Long gaps come from strided views, in which they are short."""
         length = series.shape[1]
-        if length <= self.longest:
+        if length <= max(self.margin, COARSENING):
             return self._in_windows(series, series.isnan() & wanted[:, None])
         rows, time = Rows.of(series, 1), torch.arange(length, device=series.device)
         gaps, leading = series.isnan() & wanted[:, None], time < rows.start
         last = rows.before[:, -1:]
-        span = torch.where(
-            leading, rows.start - time, torch.where(time > last, length - last, rows.after - rows.before)
-        )
-        deep = gaps & (span > self.longest)
+        span = torch.where(time > last, length - last, rows.after - rows.before)
+        deep = gaps & torch.where(leading, rows.start - time > self.margin, span > self.longest)
         if not maybe(deep):
             return self._in_windows(series, gaps)
         coarse = self._coarsely(series, rows.start, deep.any(1))

@@ -1,7 +1,6 @@
 """The four task classes as transformers models."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -274,18 +273,3 @@ def test_the_auto_classes_and_pipeline_know_the_model(tiny):
     values = PAST[0, :, 0].tolist()
     expected = st.SymTimePipeline.from_pretrained(tiny, dtype="float32").forecast(values, 5).quantiles
     np.testing.assert_allclose(pipeline("time-series-forecasting", tiny)(values, horizon=5).quantiles, expected)
-
-
-def test_a_checkpoint_of_format_1_predicts_what_it_did():
-    folder = Path(__file__).parents[2] / "hub" / "format-1"
-    recorded = json.loads((folder / "expected.json").read_text())
-    past = torch.tensor(recorded.pop("past_values"), dtype=torch.float64)
-    model = st.SymTimeForClassification.from_pretrained(folder)
-    found = {
-        "logits": model(past).logits,
-        "prediction_outputs": st.SymTimeForForecasting.from_pretrained(folder)(past).prediction_outputs,
-        "imputed_values": st.SymTimeForImputation.from_pretrained(folder)(past).imputed_values,
-    }
-    assert model.config.format_version == 2
-    for name, values in recorded.items():
-        assert_close(found[name].float(), torch.tensor(values), atol=1e-3, rtol=1e-3)

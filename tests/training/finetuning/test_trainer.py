@@ -123,3 +123,21 @@ def test_plain_peft_trains_and_a_head_that_it_froze_stays_untrained(tiny, tmp_pa
     assert trainer.evaluate()["eval_loss"] != before
     with pytest.raises(ValueError, match="fine-tune it first"):
         adapted.merge_and_unload().eval()(batch_of(train)["past_values"])
+
+
+@pytest.mark.parametrize("kind", ["windows", "own examples", "own examples, SymTimeTrainer"])
+def test_unlabelled_anomaly_windows_have_an_evaluation_loss(tiny, tmp_path, kind):
+    model, _, held_out = problem("detect", tiny)
+    own = [{"past_values": example["past_values"]} for example in held_out]
+    trainer = {
+        "windows": lambda: Trainer(model, arguments(tmp_path), eval_dataset=held_out),
+        "own examples": lambda: Trainer(model, arguments(tmp_path, label_names=[]), eval_dataset=own),
+    }.get(kind, lambda: st.SymTimeTrainer(model, arguments(tmp_path), eval_dataset=own))()
+    expected = model(batch_of(own, len(own))["past_values"]).loss.item()
+    assert trainer.evaluate()["eval_loss"] == pytest.approx(expected, rel=1e-4)
+
+
+def test_our_trainer_starts_a_classifier_from_its_closed_form_fit(tiny, tmp_path):
+    model, train, held_out = problem("classify", tiny)
+    result = st.SymTimeTrainer(model, arguments(tmp_path), train_dataset=train).predict(held_out)
+    assert (result.predictions.argmax(1) == result.label_ids).all()

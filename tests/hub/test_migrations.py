@@ -1,0 +1,45 @@
+"""Checkpoints that earlier releases wrote, with the predictions that those releases recorded."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.testing import assert_close
+
+import symtime_hf as st
+
+FORMAT_1 = Path(__file__).with_name("format-1")
+
+
+def test_a_checkpoint_of_format_1_predicts_what_it_did():
+    recorded = json.loads((FORMAT_1 / "expected.json").read_text())
+    past = torch.tensor(recorded.pop("past_values"), dtype=torch.float64)
+    model = st.SymTimeForClassification.from_pretrained(FORMAT_1)
+    found = {
+        "logits": model(past).logits,
+        "prediction_outputs": st.SymTimeForForecasting.from_pretrained(FORMAT_1)(past).prediction_outputs,
+        "imputed_values": st.SymTimeForImputation.from_pretrained(FORMAT_1)(past).imputed_values,
+    }
+    assert model.config.format_version == 2
+    for name, values in recorded.items():
+        assert_close(found[name].float(), torch.tensor(values), atol=1e-3, rtol=1e-3)
+
+
+def test_format_1_keeps_what_the_classes_and_the_pipeline_each_gave_also_once_saved_again(tmp_path):
+    """Counts with a wild value, a twin and gaps: all that later models treat differently."""
+    recorded = json.loads((FORMAT_1 / "expected-counts.json").read_text())
+    past = np.array(recorded["past_values"], float)
+    st.SymTimeForForecasting.from_pretrained(FORMAT_1).save_pretrained(tmp_path / "class")
+    st.SymTimePipeline.from_pretrained(FORMAT_1, dtype="float32").save_pretrained(tmp_path / "pipeline")
+    for of_class, of_pipeline in ((FORMAT_1, FORMAT_1), (tmp_path / "class", tmp_path / "pipeline")):
+        forecaster = st.SymTimeForForecasting.from_pretrained(of_class, prediction_length=2)
+        found = {
+            "quantile_outputs": forecaster(torch.tensor(past[None])).quantile_outputs,
+            "imputed_values": st.SymTimeForImputation.from_pretrained(of_class)(
+                torch.tensor(past[None])
+            ).imputed_values,
+            "pipeline": st.SymTimePipeline.from_pretrained(of_pipeline, dtype="float32").forecast(past, 2).quantiles,
+        }
+        for name, values in found.items():
+            assert_close(torch.as_tensor(values).float(), torch.tensor(recorded[name]), atol=2e-3, rtol=2e-3)
