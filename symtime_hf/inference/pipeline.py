@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -318,12 +317,10 @@ class SymTimePipeline:
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write the model, in float32, and its card."""
-        from symtime_hf.hub.cards import write_card
         from symtime_hf.hub.conversion import convert
+        from symtime_hf.hub.saving import save_with_card
 
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        convert(self.model).save_pretrained(folder)
-        write_card(self.model, folder)
+        save_with_card(convert(self.model), folder)
 
     def push_to_hub(self, repo_id: str, **options: Any) -> Any:
         """Upload what `save_pretrained` writes. `options`, such as `private` and `token`, are those of transformers."""
