@@ -27,6 +27,7 @@ _ID = re.compile(
     rf"{_CODE.pattern}|(series|item|store|shop|product|sensor|station|device|customer|site|meter|dept)_?(name|no|nbr|code|id)?"
     r"|sku|symbol|ticker|case|entity"
 )
+_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|(ins)?gesamt|average|mean|annual)\b.{0,20}")
 _COUNTER = re.compile(r"unnamed_\d+|no|nr|n|index|row|record|id|instant|")
 
 
@@ -42,6 +43,10 @@ def is_time_name(name: object) -> bool:
 
 def is_id_name(name: object) -> bool:
     return bool(_ID.fullmatch(simplify(name)))
+
+
+def is_total(cell: str) -> bool:
+    return bool(_TOTAL.fullmatch(cell))
 
 
 def listing(names: Sequence[object], most: int = 8) -> str:
@@ -144,7 +149,7 @@ def find_groups(frame: pd.DataFrame, times: pd.Index, taken: Sequence[Any]) -> l
 def find_targets(frame: pd.DataFrame, taken: Sequence[Any], timed: bool) -> list[Any]:
     """Every numeric column but row counters, codes and parts of the date."""
     free = [name for name in frame.columns if name not in taken]
-    numeric = [name for name in free if is_numeric(frame[name])]
+    numeric = [name for name in free if is_numeric(frame[name]) or _is_padded_reading(frame[name])]
     calendar = _CALENDAR if timed else ()
     targets = [name for name in numeric if simplify(name) not in calendar]
     targets = [name for name in targets if not (_is_counter(frame[name]) or _is_code(frame[name]))] or numeric
@@ -219,6 +224,13 @@ def _is_whole(column: pd.Series) -> bool:
             column.name
         )
     return column.dtype.kind in "iu" or (column.dtype.kind == "f" and not (column.dropna() % 1).any())
+
+
+def _is_padded_reading(column: pd.Series) -> bool:
+    """Whether digits such as 000123 are a meter's readings: unlike codes, they seldom repeat."""
+    if column.dtype.kind not in "OU" or is_id_name(column.name) or isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    return mostly(column, str.isdecimal) and column.nunique() > max(2, len(column) / 2)
 
 
 def _is_counter(column: pd.Series) -> bool:

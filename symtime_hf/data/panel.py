@@ -23,7 +23,7 @@ from symtime_hf.data.reading.numbers import as_text, drop_markers, to_floats
 from symtime_hf.data.records import Records, describe
 from symtime_hf.data.time.axis import TimeAxis, build_axis, refuse_wrong_year, to_ticks
 from symtime_hf.data.time.periods import Periods
-from symtime_hf.data.time.reading import find_time, read_time
+from symtime_hf.data.time.reading import find_time, from_epoch, read_time
 
 MAX_VALUES = 250_000_000
 """Steps times channels in one table, once its gaps are filled: 2 GB."""
@@ -198,7 +198,9 @@ def read_times(frame: pd.DataFrame, options: TableOptions) -> tuple[pd.Index | N
     names = find_time(frame) if given is None else _named(frame, given, "time_column")
     if not names:
         return None, []
-    return read_time(frame, names, options.get("date_order"), options.get("date_format"))
+    times, used = read_time(frame, names, options.get("date_order"), options.get("date_format"))
+    by_dates = options.get("aggregate") and not str(options.get("freq")).isdecimal()
+    return from_epoch(times) if times is not None and by_dates else times, used
 
 
 def in_zone(times: pd.Index, zone: Any, codes: np.ndarray) -> pd.Index:
@@ -379,7 +381,10 @@ def _number_series(frame: pd.DataFrame, names: list[Any]) -> tuple[np.ndarray, p
         return np.zeros(len(frame), np.int32), pd.DataFrame(index=range(1))
     frame, gappy = frame[names], [name for name in names if frame[name].hasnans]
     if gappy == names and (missing := frame.isna().all(axis=1)).any():
-        raise ValueError(f"column {names[0]!r} has a missing id in row {missing.argmax() + 1}; fill it or drop the row")
+        usual = frame[~missing].groupby(names, observed=True, dropna=False).size().median()
+        if not max(3, 0.8 * usual) <= missing.sum() <= 1.25 * usual:  # else they are a series, such as the whole
+            row = missing.argmax() + 1
+            raise ValueError(f"column {names[0]!r} has a missing id in row {row}; fill it or drop the row")
     for name in gappy:  # as a country without provinces has
         frame[name] = frame[name].astype(object).convert_dtypes().astype("string").fillna("")
     key = frame[names[0]] if len(names) == 1 else frame.groupby(names, observed=True).ngroup()

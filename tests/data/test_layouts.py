@@ -73,6 +73,9 @@ def assert_counts(panel, count, then):
         ("W01|W02|W03|W04", "5"),
         ("1|2|3|4", "5"),
         ("Jan|Feb|Mar|Apr", "5"),
+        ("Nov|Dec|Jan|Feb", "15"),
+        ("30-Jan|31-Jan|01-Feb|02-Feb", "5"),
+        ("1990-1995|1995-2000|2000-2005|2005-2010", "2010"),
     ],
 )
 @pytest.mark.parametrize("top", [[], ["Sales by product", "Unit:,pieces", ""]])
@@ -134,8 +137,50 @@ def test_days_by_hours(read, hours):
     assert_counts(read(["meter", "date", *hours, "total"], *rows), 72, "2024-03-01")
 
 
+@pytest.mark.parametrize("hours", [range(24), [f"{hour:02}:00" for hour in range(24)]])
+def test_hours_by_days(read, hours):
+    rows = [[hour, 100 + n, 124 + n, 148 + n] for n, hour in enumerate(hours)]
+    assert_counts(read("Hour,2024-02-27,2024-02-28,2024-02-29", *rows, "Total,1,2,3"), 72, "2024-03-01")
+
+
+@pytest.mark.parametrize(
+    ("lines", "ids", "then"),
+    [
+        (["sku," + ",".join(f"sales_{n}" for n in range(1, 7)), "a,1,2,3,4,5,6"], [["a"]], "7"),
+        (["Year,2021,2022,2023", "Sales,1,2,3", "Cost,4,5,6"], [["Cost"], ["Sales"]], "2024"),
+        (["area,Y2021,Y2021F,Y2022,Y2022F,Y2023,Y2023F", "a,1,A,2,E,3,A"], [["a"]], "2024"),
+        (["id,Starting Year,Starting Month,1,2,3,4", "a,1990,1,5,6,7,9"], [["a"]], "5"),
+        (["Year,2023,2023,2024", "Month,11,12,1", "a,5,6,7"], [["a"]], "2024-02-01"),
+        (
+            ["g,h,2021,2022,2023", "N,a,1,2,3", ",b,1,2,3", "S,a,1,2,3", ",b,1,2,3"],
+            [[g, h] for g in "NS" for h in "ab"],
+            "2024",
+        ),
+        (["state,t,y", *(f"{state},{t},1" for state in ("", "NY") for t in range(3))], [[""], ["NY"]], "3"),
+    ],
+)
+def test_each_row_or_label_is_a_series(read, lines, ids, then):
+    panel = read(*lines)
+    assert (panel.ids.to_numpy().tolist(), len(panel.channels), following(panel)) == (ids, 1, then)
+
+
+def test_a_time_in_an_unknown_format_keeps_numbered_columns_as_channels(read):
+    lines = ["time," + ",".join(f"temp{n}" for n in range(8)), *(f"{day:%Y_%j}" + ",1" * 8 for day in DAYS)]
+    assert len(read(*lines, date_format="%Y_%j").channels) == 8
+
+
+def test_nameless_columns_that_count_up_are_a_date(read):
+    assert_counts(read(*(f"{day:%Y;%m;%d};{100 + n}" for n, day in enumerate(DAYS))), 42, "2024-01-15")
+
+
+def test_weeks_of_health_statistics(read):
+    weeks = [(2014, 52), (2014, 53), (2015, 1)]
+    assert_counts(read("YEAR,WEEK,y", *([*week, 100 + n] for n, week in enumerate(weeks))), 3, "2015-01-11")
+
+
 def test_24_numbered_meters_are_not_hours(rng):
     assert len(to_panel(pd.DataFrame(rng.normal(size=(42, 24)), DAYS)).channels) == 24
+    assert len(to_panel(pd.DataFrame(rng.normal(size=(42, 24)) + np.arange(24), DAYS)).channels) == 24
 
 
 def test_a_fiscal_year_must_say_where_it_starts(read):
@@ -264,12 +309,15 @@ def test_aligned_cells_keep_their_columns_past_a_blank(read):
         ("order_year,order_month,order_day,order_hour", "{t.year},{t.month},{t.day},{t.hour}"),
         ("ds", "{serial:.6f}"),
         ("timestamp", "{serial:.6f}"),
+        ("Date,Time", "{day},{fraction:.8f}"),
     ],
 )
 def test_hours_as_intervals_or_in_parts(read, header, row):
     def cells(t):
         serial = (t - pd.Timestamp("1899-12-30")) / pd.Timedelta("1D")
-        return row.format(t=t, end=t + pd.Timedelta("1h"), slot=t.hour + 1, serial=serial)
+        return row.format(
+            t=t, end=t + pd.Timedelta("1h"), slot=t.hour + 1, serial=serial, day=int(serial), fraction=serial % 1
+        )
 
     assert_counts(read(f"{header},y", *([cells(t), 100 + n] for n, t in enumerate(HOURS))), 72, "2024-03-01")
 
@@ -288,6 +336,7 @@ def test_hours_as_intervals_or_in_parts(read, header, row):
         ("Week", "{t:%F} - {end:%F}", "W-MON"),
         ("Week", "{t:%F}/{end:%F}", "W-MON"),
         ("Year,Period", "{t.year},M{t:%m}", "MS"),
+        ("Fiscal Year,Period", "{t.year},{t.month}", "MS"),
         ("Year,Name", "{t:%Y,%B}", "MS"),
         ("Year,Quarter,Month", "{t.year},Q{t.quarter},{t.month}", "MS"),
         ("Year,Month", "{merged},{t:%b}", "MS"),
@@ -317,6 +366,8 @@ def test_quantities_with_the_names_of_parts_stay_values(read):
         (["day,y", "2024-01-01 - 2024-01-07,1"], {"date_format": "%Y-%m-%d - %Y-%m-%d"}, "`date_format`.*leave it out"),
         (["day,y", "2024-01-01,1"], {"date_format": "%Q"}, "`date_format` '%Q' is not a format"),
         (["day,in,out,y", "2024-01-01,08:00,09:00,1"], {}, "set `time_column` to 'day' and one of them"),
+        (["Day,Jan,Feb,Mar", "1,5,6,7", "2,5,6,7"], {}, "no year; add a column"),
+        ([[year, *np.arange(12) / 2] for year in (2021, 2022, 2023)], {}, "add the line Year, Jan"),
         (["year,period,y", *(f"2023,M{n:02},1" for n in range(1, 14))], {}, "no date of '2023', 'M13' in row 13"),
     ],
 )
@@ -369,6 +420,8 @@ def test_an_empty_series_is_named_and_skipped(read):
         ("R$ 1,5|R$ 2|-R$ 3|R$ 4", [1.5, 2, -3, 4]),
         ("1,5 EUR|2 EUR|3 EUR|4 EUR", [1.5, 2, 3, 4]),
         ("950|1.5K|2M|1.1B", [950, 1500, 2e6, 1.1e9]),
+        ("0001|0002|0013|0040", [1, 2, 13, 40]),
+        ("₹1,10,000|₹2.5|₹3|₹4", [110_000, 2.5, 3, 4]),
         ("'1|'2|'3|'4", [1, 2, 3, 4]),
         ("1.5 ± 0.2|2 ± 1|3 ± 1|4 ± 1", [1.5, 2, 3, 4]),
     ],
@@ -383,7 +436,11 @@ def test_numbers_with_marks_around_them(read, cells, expected):
 
 @pytest.mark.parametrize(
     ("cells", "message"),
-    [("1.5 kg|700 g|2 kg|3 kg", "mixes units, such as 'kg' and 'g'"), ("x|x|x|x|x|1|2|3", "holds 'x' in row 1")],
+    [
+        ("1.5 kg|700 g|2 kg|3 kg", "mixes units, such as 'kg' and 'g'"),
+        ("x|x|x|x|x|1|2|3", "holds 'x' in row 1"),
+        ("|".join(f"▼{n}.5" for n in range(20)), "holds '▼0.5' in row 1"),
+    ],
 )
 def test_numbers_that_cannot_be_read_are_refused_and_not_dropped(read, cells, message):
     with pytest.raises(ValueError, match=message):

@@ -89,6 +89,11 @@ def test_quiet_periods_before_an_unfinished_one_are_zeros():
     assert to_panel(steady(days), freq="W", aggregate="sum").series[0][:, 0].tolist() == [14] * 5 + [0, 0]
 
 
+def test_unix_times_are_dates_to_aggregate():
+    panel = to_panel(steady(1_704_067_200 + 3600 * np.arange(72)), freq="D", aggregate="sum")
+    assert panel.following(1).tolist() == [pd.Timestamp("2024-01-04", tz="UTC")]
+
+
 def test_each_meter_has_its_own_unfinished_day():
     hours = pd.date_range("2024-01-01", periods=120, freq="h")
     table = pd.concat([steady(hours).assign(meter="a"), steady(hours[30:80]).assign(meter="b")])

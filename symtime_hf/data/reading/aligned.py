@@ -8,6 +8,8 @@ import numpy as np
 from symtime_hf.data.reading.layout import kind_of
 
 _WORD, _PHRASE = re.compile(r"\S+"), re.compile(r"\S+(?: \S+)*")
+_GROUPED = re.compile(r"\W{0,2}\d{1,3}( \d{3})*([.,]\d*)?\W{0,2}|\D*")
+_WORDED_DATE = re.compile(r"(\w+ )?(\d\d? [^\W\d]+|[^\W\d]+( \d\d?)?) \d{4}( [\d:]+:\d\d)?")
 
 
 def is_aligned(head: list[str], separator: str | None) -> bool:
@@ -16,14 +18,13 @@ def is_aligned(head: list[str], separator: str | None) -> bool:
     if separator is not None:  # it may be a decimal comma, or one between thousands
         inside_numbers = separator == "," and not any(re.search(r"(?<!\d),|,(?!\d)", line) for line in lines)
         return inside_numbers and sum("  " in line for line in lines) * 2 > len(lines)
-    cells = [line.split() for line in lines if kind_of(line) != "number" or "  " in line or " " in head[0].strip()]
-    return sum(len(row) > 1 and "number" in map(kind_of, row[1:]) for row in cells) * 2 > len(lines) and not all(
-        kind_of(line) == "date"
-        and len(line.split()) <= 3
-        and line.split()[-1].isdecimal()
-        and len(head[0].split()) == 1
-        for line in lines
-    )
+    # A lone column has spaces too, in 1 200 and in 31 Jan 2024, but no column of its digits counts the rows.
+    rows = [line.split() for line in lines]
+    counting = all(row[0].isdecimal() for row in rows) and set(np.diff([float(row[0]) for row in rows])) == {1}
+    lone = all("  " not in line and (_GROUPED.fullmatch(line) or _WORDED_DATE.fullmatch(line)) for line in lines)
+    if lone and not (counting and len(head[0].split()) > 1):
+        return False
+    return sum("number" in map(kind_of, row[1:]) for row in rows) * 2 > len(rows)
 
 
 def with_tabs(text: str, head: list[str]) -> str:

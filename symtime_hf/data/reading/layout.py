@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from symtime_hf.data.columns import is_time_name
+from symtime_hf.data.columns import is_time_name, is_total, simplify
 from symtime_hf.data.reading import numbers
 from symtime_hf.data.time.dates import looks_like_clock, looks_like_date, month_number
 
@@ -22,10 +22,9 @@ _SUSPECTS = 5_000  # rows that are examined for being another header
 _WIDTH = 50  # columns that are looked at
 _NUMBER = re.compile(r"(?i)[-+(<>~\N{MINUS SIGN}$€£¥₹ ]*([\d.,' ]*\d[\d.,]*(e[-+]?\d+)?|inf|infinity)[-)%$€£¥₹ *†#]*")
 _YEAR = re.compile(r"((?:18|19|20)\d\d)(\.0|\W*)")
-_UNIT = re.compile(r"[(\[°%]|deg.?[CF]?$|\w{1,3}/\w{1,3}$")
+_UNIT = re.compile(r"[(\[°%]|in \W|.*= ?100$|deg.?[CF]?$|\w{1,3}/\w{1,3}$")
 _NUMBERED_DAY = re.compile(r"[2-6]\d{4}|(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?")
 _VALUE_IN_WORDS = re.compile(r"(^|\s)[-+]?\d")
-_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean)\b.{0,20}")
 
 Row = list[str]
 
@@ -124,10 +123,14 @@ def _find_header(rows: list[Row]) -> Header:
             cell for kind, cell in zip(kinds[number], row, strict=True) if kind == "text" and not _UNIT.match(cell)
         }
         full = all(row[column] for column in keys[1:])
-        return full, any(map(is_time_name, row)), len(words), not _VALUE_IN_WORDS.search(row[key]), number
+        timed = any(map(is_time_name, row)) and "date" not in kinds[number]  # not "Release date, 2024-01-12"
+        return full, timed, len(words), not _VALUE_IN_WORDS.search(row[key]), number
 
     above = [number for number in range(first) if set(kinds[number]) != {"missing"} and rows[number][0][:3] != "```"]
     named = [number for number in above if set(kinds[number]) - {"missing", "number"}]
+    named = [number for number in named if len(keys) < 3 or sum(map(bool, rows[number])) > 1]  # not a lone title
+    if not named and above and sum(map(bool, rows[above[-1]])) == 1 < len(keys):
+        return Header(None, None, first, keys)
     if not named:
         return Header(None, None, above[0] if above else first, keys)
     main = max(named, key=merit)
@@ -146,7 +149,7 @@ def count_footer(rows: list[Row], keys: list[int]) -> int:
             return count
         note = len(cells) == 1 and kind_of(cells[0]) == "text" and (len(row) > 1 or cells[0] == "```")
         note = note or (len(row) > 1 and not {"number", "date"} & set(map(kind_of, cells)) and len(cells[0]) > 40)
-        if not note and not any(_TOTAL.fullmatch(cell) for cell in cells):
+        if not note and not any(map(is_total, cells)):
             return count
         warnings.warn(f"left out a row below the data: {' '.join(cells)[:60]!r}", stacklevel=2)
     return len(rows)
@@ -201,6 +204,8 @@ def _names_periods(rows: list[Row], kinds: list[list[str]], number: int) -> bool
         if len(set(years)) == 1:
             return over_words and all(month_number(below[c]) or re.fullmatch(r"Q\d", below[c]) for c in columns)
         return over_words or not all(_YEAR.fullmatch(below[column]) for column in columns)
+    if len(over) == len(columns) and len(set(over)) > 1:
+        return simplify(rows[number][0]) == "month" and all(_YEAR.fullmatch(cell) for cell in over)
     counting = [int(rows[number][column]) for column in columns if rows[number][column].isdecimal()]
     if len(columns) > 2 and all(_NUMBERED_DAY.fullmatch(rows[number][column]) for column in columns):
         dated = counting == sorted(set(counting)) and (counting[0] > 100_000 or int(np.ptp(np.diff(counting))) <= 3)

@@ -13,6 +13,7 @@ MISSING = frozenset(
     ("", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", "?", "na", "n/a", "n.a.", "<na>", "nan", "null")
 ) | {"none", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 MISSING |= {":", "---", "----", "***", "****", "*****", "\N{HORIZONTAL ELLIPSIS}", "(na)", "n.d.", "n/d"}
+MISSING |= {f": {flag}" for flag in "bcdenpuz"}  # Eurostat's, with the reason
 
 _SAMPLE = 200
 _REWRITES = (
@@ -29,6 +30,7 @@ _MARKED = (
     r"(?P<unit>[\pL°%‰\p{Sc}][\pL°%/.\p{Sc}]{0,9}(?:[²³]|[23]\b)?(?:/\pL+)?)?"
     r"""(?:\s*(?:[*†‡#!+^"']+|\[[^\]]*\]|\([^)]{1,12}\)|(?:±|\+/-)\s*[\d.,]+%?))*$"""
 )
+_DRESSED = r"^(\pL{1,3} |[^\pL\d]{1,3})\d[\d,]*\.\d+\D{0,6}$|^[^\pL\d#]{1,3}\d+[^\pL\d]{0,3}$"
 _MAGNITUDES = {"k": 1e3, "K": 1e3, "M": 1e6, "mn": 1e6, "B": 1e9, "bn": 1e9, "T": 1e12}
 _FLAG = re.compile(r"[bcdefpru]{1,3}|[A-FPR]|est\.?|prov\.?")
 
@@ -57,7 +59,7 @@ def parse_numbers(text: pa.Array, decimal: str) -> pa.Array:
     for pattern, replacement in _REWRITES:
         text = pc.replace_substring_regex(text, pattern, replacement)
     group = "[, '\N{RIGHT SINGLE QUOTATION MARK}]" if decimal == "." else "[. '\N{RIGHT SINGLE QUOTATION MARK}]"
-    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}})"  # the last as in India
     number = rf"(?i)^[-+]?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf|infinity)$"
     text = pc.if_else(pc.match_substring_regex(text, number), text, None)
     return pc.replace_substring(pc.replace_substring_regex(text, group, ""), decimal, ".").cast(pa.float64())
@@ -126,15 +128,18 @@ def is_numeric(column: pd.Series) -> bool:
     if _mostly_plain(text):
         return True
     distinct = text.unique()
+    decimals = pc.sum(pc.match_substring_regex(distinct, r"\d[.,]\d")).as_py()
     if _mostly_marked(text):
-        units = pc.extract_regex(distinct, _MARKED).flatten()[-1]
         return (
-            _factors(units) is not None
+            _factors(pc.extract_regex(distinct, _MARKED).flatten()[-1]) is not None
             or len(distinct) > 24
-            or bool(pc.any(pc.match_substring_regex(text, r"\d[.,]\d")).as_py())
+            or decimals > 0
         )
-    # One word for a missing value may fill most of a column.
-    return len(distinct) > 3 and any(parse_numbers(distinct, mark).null_count <= 1 for mark in ".,")
+    # Marks that cannot be read must not hide a column, nor one word for a missing value that fills most of it.
+    if len(distinct) > 12 and pc.mean(pc.match_substring_regex(distinct, _DRESSED)).as_py() > 0.8:
+        return True
+    words = min(parse_numbers(distinct, mark).null_count for mark in ".,")
+    return words == 1 and (len(distinct) > 3 or (len(distinct) > 1 and decimals > 0))
 
 
 def is_plain_number(column: pd.Series) -> bool:

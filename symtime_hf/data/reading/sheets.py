@@ -140,6 +140,8 @@ def to_table(
     for number, (name, column) in enumerate(zip(names, grid, strict=True)):
         column = column[start:stop]
         if name in cells:
+            if column.equals(cells[name]):  # as the year at both ends of a long line
+                continue
             raise ValueError(f"several columns are named {name!r}; rename them")
         if name or column.null_count < len(column):
             if not name and header is not None and number > 0 and not any(names[number:]):

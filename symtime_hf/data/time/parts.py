@@ -37,6 +37,7 @@ _PARTS = {
     "weekday": _Part("weekday|day_?of_?week|dow|day", 1, 7),
     "hour": _Part("hour|hr|hh|he|hour_(ending|beginning|of_day)|stunde|hora|heure|uur|time", 0, 25, "h|he|hour"),
     "hhmm": _Part("hhmm|hrmn|hour|time", 0, 2400),
+    "fraction": _Part("time", 0, 1),  # of a day, as a spreadsheet keeps it
     "slot": _Part("period|interval|slot|half_hour|sp", 1, 288),
     "minute": _Part("minute|min|mn|mi|mm", 0, 59),
     "second": _Part("second|sec|ss", 0, 59),
@@ -44,6 +45,7 @@ _PARTS = {
 _NAME = r"(?:(?P<prefix>.*?)_)??(?:{})(_(no|nr|num|number|name|utc|local|lst))?"
 _PLAIN_PREFIXES = (None, "iso", "calendar", "cal", "local", "utc", "epi", "mmwr", "settlement", "start", "ref")
 _MEASURES = ("mm", "min", "q", "kw", "he", "sp", "period", "interval", "time", "sec")  # names of quantities, too
+_NAMELESS = re.compile(r"(unnamed|column)_\d+")
 _SLOTS = np.array([24, 48, 96, 144, 288])  # in a day
 
 
@@ -62,7 +64,7 @@ def find_parts(frame: pd.DataFrame, names: Sequence[Any], beside: Any = None) ->
                 prefixes.add(match["prefix"] if match else None)
                 del simple[name]
                 break
-    return found
+    return found | _by_place(frame, [name for name in names if _NAMELESS.fullmatch(simplify(name))], found)
 
 
 def date_parts(frame: pd.DataFrame, parts: dict[str, Any]) -> list[str]:
@@ -78,7 +80,7 @@ def date_parts(frame: pd.DataFrame, parts: dict[str, Any]) -> list[str]:
 
 def clock_parts(frame: pd.DataFrame, parts: dict[str, Any], days: list[Any]) -> list[str]:
     """Those of `parts` that give the time of day, for the date in the columns `days`."""
-    for way in (("hour", "minute", "second"), ("hhmm",), ("slot",)):
+    for way in (("hour", "minute", "second"), ("hhmm",), ("fraction",), ("slot",)):
         chosen: list[str] = []
         for part in way:
             steady = bool(chosen) and part in parts and frame[parts[part]].nunique() == 1  # always on the hour
@@ -94,10 +96,8 @@ def join_date(frame: pd.DataFrame, parts: dict[str, Any]) -> pd.DatetimeIndex:
     """Each row's date, from the parts that `date_parts` chose."""
     numbers = {part: read_part(frame[name], part) for part, name in parts.items()}
     if "week" in parts:
-        fourth = _dates(numbers["year"], 1, 4)  # of January, which is always in week 1
-        days = 7 * (numbers["week"] - 1) + numbers.get("weekday", 1) - 1 - fourth.day_of_week
-        dates = fourth + pd.to_timedelta(days, unit="D")
-        dates = dates.where((dates.isocalendar()["week"] == numbers["week"]).fillna(False).to_numpy(bool))
+        dates = _weeks(numbers, sunday=False)
+        dates = _weeks(numbers, sunday=True) if dates.hasnans and "weekday" not in parts else dates
     elif "day_of_year" in parts:
         dates = _dates(numbers["year"], 1, 1) + pd.to_timedelta(numbers["day_of_year"] - 1, unit="D")
         dates = dates.where(dates.year == numbers["year"])
@@ -129,8 +129,8 @@ def join_clock(frame: pd.DataFrame, parts: dict[str, Any]) -> pd.TimedeltaIndex:
         elif part == "hhmm":
             seconds += numbers // 100 * 3600 + numbers % 100 * 60
         else:
-            seconds += numbers * {"hour": 3600, "minute": 60, "second": 1}[part]
-    return pd.to_timedelta(seconds.round(6), unit="s")
+            seconds += numbers * {"fraction": 86_400, "hour": 3600, "minute": 60, "second": 1}[part]
+    return pd.to_timedelta(seconds.round(0 if "fraction" in parts else 6), unit="s")
 
 
 def join_year(days: pd.Series, years: pd.Series) -> pd.DatetimeIndex:
@@ -155,9 +155,23 @@ def read_part(column: pd.Series, part: str) -> np.ndarray:
         numbers = text.str[:3].map({name: number for number, name in enumerate(WEEKDAYS, 1)}).astype(float)
     elif part == "hour" and len(text) and text.map(looks_like_clock).all():
         numbers = pd.Series(parse_clock(text) / pd.Timedelta(hours=1))
-    whole = part == "second" or (part == "hour" and simplify(column.name) != "time") or numbers % 1 == 0
+    whole = part in ("second", "fraction") or (part == "hour" and simplify(column.name) != "time") or numbers % 1 == 0
     good = numbers.between(kind.low, kind.high) & whole & (part != "hhmm" or numbers % 100 < 60)
     return np.append(numbers.where(good).to_numpy(float), np.nan)[codes]
+
+
+def _by_place(frame: pd.DataFrame, nameless: list[Any], found: dict[str, Any]) -> dict[str, Any]:
+    """The parts in columns without names: a year, then a month, a day and an hour, as long as they count up."""
+    if "year" in found or not nameless or not (read_part(frame[nameless[0]].iloc[:1], "year") >= 1800).all():
+        return {}
+    parts: dict[str, Any] = {}
+    count = np.zeros(min(len(frame), 1000))
+    for part, name in zip(("year", "month", "day", "hour"), nameless, strict=False):
+        before, count = count, count * 100 + read_part(frame[name].iloc[:1000], part)
+        if not (np.diff(count) >= 0).all() or (parts and (np.diff(before) > 0).all()):
+            break
+        parts[part] = name
+    return parts if len(parts) > 1 else {}
 
 
 def _fits(column: pd.Series, part: str) -> bool:
@@ -171,6 +185,8 @@ def _fits(column: pd.Series, part: str) -> bool:
 
 def _speaks_for_itself(column: pd.Series, part: str) -> bool:
     """Whether the cells say which part they are, as 2023/24 and March do, and M01 under a name such as `period`."""
+    if column.dtype.kind in "iu" and simplify(column.name) == "period":
+        return {4: "quarter", 12: "month", 52: "week", 53: "week"}.get(column.max()) == part
     if column.dtype.kind in "OU" and part == "year":
         return starting_years(column) is not None
     if column.dtype.kind not in "OU" or part not in ("half", "quarter", "month", "week"):
@@ -186,6 +202,14 @@ def _adds_detail(frame: pd.DataFrame, coarse: list[Any], name: Any) -> bool:
     if simplify(name) not in _MEASURES or frame[name].dtype.kind in "OU":
         return True
     return len(frame[[*coarse, name]].drop_duplicates()) >= 1.5 * len(frame[coarse].drop_duplicates())
+
+
+def _weeks(numbers: dict[str, np.ndarray], sunday: bool) -> pd.DatetimeIndex:
+    """ISO weeks, or those from Sunday that health statistics use. In both, 4 January is in week 1."""
+    fourth = _dates(numbers["year"], 1, 4)
+    starts = fourth + pd.to_timedelta(7 * (numbers["week"] - 1) - (fourth.day_of_week + sunday) % 7, unit="D")
+    starts = starts.where((starts + pd.Timedelta(days=3)).year == numbers["year"])
+    return starts + pd.to_timedelta(numbers.get("weekday", 1) - 1, unit="D")
 
 
 def _first_month(years: np.ndarray, months: np.ndarray) -> float:

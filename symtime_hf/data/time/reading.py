@@ -20,7 +20,7 @@ _OF_DAYS = re.compile(r"date|datum|fecha|month|when|yyyymm|^(ds|day|tag|week|per
 def find_time(frame: pd.DataFrame) -> list[Any]:
     """The column that holds the time, or those that hold its parts. Empty if there is none."""
     others = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
-    dates = [name for name in others if _holds_days(frame[name])]
+    dates = [name for name in others if holds_days(frame[name])]
     clocks = [name for name in others if mostly(frame[name], looks_like_clock)]
     dates = [name for name in dates if name not in clocks] or dates[:1]  # 10.03.04 is a time only beside a date
     clocks, dates = _starts([name for name in clocks if name not in dates]), _starts(dates)
@@ -51,7 +51,7 @@ def read_time(
     if len(names) == 1:
         return _read_column(frame[names[0]], date_order, date_format), names
     clocks = [name for name in names if mostly(frame[name], looks_like_clock) or frame[name].dtype.kind == "m"]
-    dates = sorted((name for name in names if _holds_days(frame[name])), key=clocks.__contains__)[:1]
+    dates = sorted((name for name in names if holds_days(frame[name])), key=clocks.__contains__)[:1]
     dates = dates or [name for name in names if _holds_numbered_days(frame[name]) or (date_format and name == names[0])]
     clocks = [name for name in clocks if name not in dates]
     parts = by_parts.find_parts(frame, [name for name in names if name not in dates + clocks], *dates[:1])
@@ -94,7 +94,10 @@ def _starts(names: list[Any]) -> list[Any]:
 
 def _only(names: list[Any]) -> list[Any]:
     if len(names) > 1:
-        raise ValueError(f"the time could be in any of {listing(names)}; set `time_column`")
+        raise ValueError(
+            f"the time could be in any of {listing(names)}; set `time_column` to one of them, or to '' to take the "
+            "rows in order; parts of a date need a year beside them"
+        )
     return names
 
 
@@ -153,6 +156,8 @@ def _read_column(column: pd.Series, date_order: str | None, date_format: str | N
         return _from_numbers(column)
     codes, distinct = pd.factorize(column)
     labels = [tuple(int(digits) for digits in re.findall(r"\d{1,18}", str(label))) for label in distinct]
+    if all(len(label) == 2 and 1800 <= label[0] < label[1] < 2200 for label in labels):
+        return pd.Index(np.array(labels)[codes, 0])  # 1990-1994
     if all(len(label) == 1 for label in labels) and len(set(labels)) == len(labels) and _counts(labels, distinct):
         return pd.Index(np.array(labels).ravel()[codes])  # d_1, Week 1, FY2021 or 2021 (p)
     if not all(before < after for before, after in pairwise(labels)):
@@ -173,7 +178,15 @@ def _counts(labels: list[tuple[int, ...]], texts: Any) -> bool:
     return all(1800 <= label[0] < 2200 for label in labels) or len({re.sub(r"\d+", "", str(t)) for t in texts}) == 1
 
 
-def _holds_days(column: pd.Series) -> bool:
+def from_epoch(times: pd.Index) -> pd.Index:
+    """Unix times of this century, in seconds or milliseconds, as UTC dates. Any other times stay as they are."""
+    for unit, size in (("s", 1), ("ms", 1000)) if times.dtype.kind in "iuf" else ():
+        if 9e8 * size < times.min() <= times.max() < 4e9 * size:
+            return pd.to_datetime(times, unit=unit, utc=True)
+    return times
+
+
+def holds_days(column: pd.Series) -> bool:
     """Whether a column holds dates, and not years such as 2023/24."""
     return holds_dates(column) and starting_years(column) is None
 
