@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
         model, folder, is_bundled = load_model(name, "cpu", "float32"), Path(locate(name)), locate(name) != name
         # A pre-training run's weights go as they are, with the symbol encoder and the record that `--init` needs.
         save = partial(_copy_run, folder, is_bundled) if (folder / RECORD).is_file() else model.save_pretrained
-        card = bundled_card(folder) if is_bundled and (folder / "README.md").exists() else None
+        card = bundled_card(folder) if is_bundled else None
         if commit := push(model, repo_id, save, card=card, private=args.private):
             options.note(f"published {name} as {commit.repo_url}")
 

@@ -61,14 +61,11 @@ class Adapter:
             raise ValueError(f"The adapter {self.path} names no base model; load it with PeftModel.from_pretrained.")
         return self.settings["base_model_name_or_path"]
 
-    def for_base(self, kwargs: dict[str, Any]) -> dict[str, Any]:
-        return self.base_arguments(kwargs, carried=False)[1]
-
-    def base_arguments(self, kwargs: dict[str, Any], carried: bool = True) -> tuple[str | None, dict[str, Any]]:
+    def base_arguments(self, kwargs: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
         """The path and keywords that load the weights under the adapter, with its horizon, labels and head."""
         shared = {k: v for k, v in kwargs.items() if k not in (*_OF_REPOSITORY, "adapter_kwargs")}
         arguments = {"config": self._file(CONFIG_NAME)} | shared
-        if carried and (weights := self._frozen_weights()):
+        if weights := self._frozen_weights():
             return None, arguments | {"state_dict": weights}
         base, _ = SymTimeConfig.get_config_dict(self.base, **{k: shared[k] for k in self.download if k in shared})
         if base:

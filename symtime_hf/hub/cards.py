@@ -142,12 +142,6 @@ def write_card(
         card.save(scratch)
 
 
-def push(*args: Any, **options: Any) -> Any:
-    from symtime_hf.hub import pushing
-
-    return pushing.push(*args, **options)
-
-
 def _identifier(name: str) -> str:
     """The Hub refuses a card whose data set has an id with other than ASCII letters, digits, `_`, `-` and `.`."""
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()

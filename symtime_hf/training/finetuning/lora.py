@@ -9,6 +9,7 @@ from symtime_hf.hub.cards import write_card
 from symtime_hf.hub.pushing import push
 from symtime_hf.hub.saving import MODEL_FILES
 from symtime_hf.inference.distributed import is_main_process
+from symtime_hf.models.configuration import public_name
 from symtime_hf.storage import atomic_files
 
 
@@ -21,7 +22,7 @@ def add_lora(model: Any, rank: int = 8, **options: Any) -> Any:
     from peft import LoraConfig, PeftModel
 
     model.record_training()
-    base = model.name_or_path or None
+    base = public_name(model.name_or_path) if model.name_or_path else None
     frozen = FrozenWeights(model, base)
 
     class SymTimeAdapter(PeftModel):
