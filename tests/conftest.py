@@ -7,7 +7,7 @@ import pytest
 import torch
 from accelerate.state import AcceleratorState
 
-from symtime_hf import SymTimeConfig, SymTimeForPreTraining, SymTimePipeline, SymTimeTokenizer
+from symtime_hf import SymTimeConfig, SymTimeForPreTraining, SymTimeModel, SymTimePipeline, SymTimeTokenizer
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +40,13 @@ def fresh_accelerate():
 @pytest.fixture(scope="session")
 def pipe():
     return SymTimePipeline.from_pretrained("symtime-small")
+
+
+@pytest.fixture(scope="session")
+def untrained():
+    """Random weights, for what is computed in closed form and for showing that the rest was learned."""
+    torch.manual_seed(0)
+    return SymTimePipeline(SymTimeModel(SymTimeConfig.of_size("tiny", trained_heads=["forecast", "reconstruction"])))
 
 
 @pytest.fixture

@@ -1,8 +1,11 @@
 """Metrics in numpy. Each takes the truth first, and a NaN there counts in nothing.
 
-A NaN prediction of a known value is not skipped, as that would reward a model for failing.
+A NaN prediction of a known value is not skipped, as that would reward a model for failing. scikit-learn scores the
+flags; its errors of regression take no NaN and no axis, so those are written here.
 """
 
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -123,20 +126,17 @@ def accuracy(labels: ArrayLike, predicted: ArrayLike) -> float:
 
 def precision(labels: ArrayLike, flags: ArrayLike) -> float:
     """The share of flagged steps that are anomalies; 0 if none is flagged."""
-    labels, flags = _flagged(labels, flags)
-    return float((labels & flags).sum() / max(flags.sum(), 1))
+    return _of_flags("precision_score", labels, flags)
 
 
 def recall(labels: ArrayLike, flags: ArrayLike) -> float:
     """The share of anomalous steps that are flagged; 0 if there are none."""
-    labels, flags = _flagged(labels, flags)
-    return float((labels & flags).sum() / max(labels.sum(), 1))
+    return _of_flags("recall_score", labels, flags)
 
 
 def f1(labels: ArrayLike, flags: ArrayLike) -> float:
     """The harmonic mean of precision and recall, step by step."""
-    labels, flags = _flagged(labels, flags)
-    return float(2 * (labels & flags).sum() / max(labels.sum() + flags.sum(), 1))
+    return _of_flags("f1_score", labels, flags)
 
 
 def point_adjusted_f1(labels: ArrayLike, flags: ArrayLike) -> float:
@@ -149,9 +149,8 @@ def point_adjusted_f1(labels: ArrayLike, flags: ArrayLike) -> float:
 def average_precision(labels: ArrayLike, scores: ArrayLike) -> float:
     """The area under the precision-recall steps; NaN without anomalies."""
     labels, scores = _scored(labels, scores)
-    rank = np.unique(-scores, return_inverse=True)[1]
-    found = np.bincount(rank, labels)
-    return float(found @ (found.cumsum() / np.bincount(rank).cumsum()) / labels.sum()) if labels.any() else np.nan
+    ranks = np.unique(scores, return_inverse=True)[1]  # scikit-learn refuses an infinite score
+    return float(_sklearn().average_precision_score(labels, ranks)) if labels.any() else np.nan
 
 
 def vus_pr(labels: ArrayLike, scores: ArrayLike, window: int = 100) -> float:
@@ -186,6 +185,15 @@ def vus_pr(labels: ArrayLike, scores: ArrayLike, window: int = 100) -> float:
         found = np.minimum((inside + beside) / (inside[-1] + beside / 2), 1) * flagged(events) / len(events)
         areas.append(np.diff(found, prepend=0) @ ((inside + beside) / total))
     return float(np.mean(areas))
+
+
+def _sklearn() -> ModuleType:
+    return import_module("sklearn.metrics")  # it takes a second to import, which a backtest should not pay
+
+
+def _of_flags(metric: str, labels: ArrayLike, flags: ArrayLike) -> float:
+    labels, flags = _flagged(labels, flags)
+    return float(getattr(_sklearn(), metric)(labels, flags, zero_division=0)) if len(labels) else 0.0
 
 
 def _paired(actual: ArrayLike, predicted: ArrayLike, dtype: type | None = float) -> tuple[np.ndarray, np.ndarray]:

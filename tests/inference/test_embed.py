@@ -1,4 +1,4 @@
-"""The bundled model's embeddings."""
+"""Embeddings."""
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ def test_resampling_interpolates_up_averages_down_and_skips_padding():
     assert resample(torch.tensor([[0.0, 2, 6, 8, 1, 3]]), 3).tolist() == [pytest.approx([1, 7, 2])]
 
 
-def test_long_series_that_differ_only_in_fine_detail_embed_apart(pipe, rng):
+def test_long_series_that_differ_only_in_fine_detail_embed_apart(untrained, rng):
     slow = wave(5000, 1000)
-    a, again, b = pipe.embed([slow + 0.3 * wave(5000, p) + 0.01 * rng.normal(size=5000) for p in (5, 5, 10)])
+    a, again, b = untrained.embed([slow + 0.3 * wave(5000, p) + 0.01 * rng.normal(size=5000) for p in (5, 5, 10)])
     assert np.linalg.norm(a - b) > 1.5 * np.linalg.norm(a - again)

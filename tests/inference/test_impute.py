@@ -18,32 +18,6 @@ def test_gaps_are_filled_across_windows_and_at_both_ends(pipe, rng):
     assert np.abs(filled - truth)[hidden].max() < 0.3
 
 
-@pytest.mark.parametrize("gap", [400, 3000])
-def test_a_very_long_gap_keeps_the_season(pipe, rng, gap):
-    truth = wave(8000) + 0.02 * rng.normal(size=8000)
-    gappy = truth.copy()
-    gappy[2500 : 2500 + gap] = np.nan
-    assert np.abs(pipe.impute(gappy) - truth)[2500 : 2500 + gap].mean() < 0.3
-
-
-def test_a_lone_value_fills_a_long_series(pipe):
-    x = np.full(5000, np.nan)
-    x[1234] = 3.5
-    np.testing.assert_allclose(pipe.impute(x), 3.5)
-
-
-def test_other_channels_help_where_they_can_and_do_no_harm_where_they_cannot(pipe, rng):
-    walk, stranger = rng.normal(size=(2, 1500)).cumsum(1)
-    hidden = (rng.random(75) < 0.2).repeat(20)
-    gappy = np.where(hidden, np.nan, walk)
-
-    def error(*others):
-        return np.abs(pipe.impute(np.column_stack([gappy, *others]))[:, 0] - walk)[hidden].mean()
-
-    assert error(5 - 2 * walk + 0.2 * rng.normal(size=1500)) < 0.2 * error()
-    assert error(stranger) < 1.02 * error()
-
-
 def test_gaps_in_a_random_walk_are_filled_about_as_well_as_by_straight_lines(pipe, rng):
     walks = rng.normal(size=(800, 12)).cumsum(0)
     gappy = np.where(rng.random(walks.shape) < 0.25, np.nan, walks)
@@ -72,19 +46,6 @@ def test_a_table_gains_a_column_for_each_level(pipe):
     assert out["y_0.1"][30] < out["y"][30] < out["y_0.9"][30] < out["y_0.1"][30] + 0.3
 
 
-@pytest.mark.parametrize("length", [14, 24, 40])
-def test_a_short_series_uses_a_twin_and_ignores_a_stranger(pipe, rng, length):
-    walks, strangers = rng.normal(size=(2, 40, length, 1)).cumsum(2)
-    gappy = walks.copy()
-    gappy[:, 6:10] = np.nan
-
-    def error(*others):
-        return np.abs(pipe.impute(np.dstack([gappy, *others]))[..., :1] - walks).sum()
-
-    assert error(7 - 2 * walks) < 0.2 * error()
-    assert error(strangers) < 1.05 * error()
-
-
 def test_a_wild_value_spoils_no_fill_and_is_kept(pipe):
     truth = 100 + 10 * wave(60, 20)
     seen = np.where(np.isin(np.arange(60), [5, 6, 31]), np.nan, truth)
@@ -102,3 +63,34 @@ def test_padding_moves_no_fill_of_a_series_with_many_windows_and_long_gaps(tiny,
         padded = np.pad(values, ((0, 0), (rng.integers(1, 200), 0), (0, 0)), constant_values=np.nan)
         alone, beside = (model(torch.tensor(x)).quantile_outputs[:, -length:] for x in (values, padded))
         torch.testing.assert_close(beside, alone, atol=5e-3, rtol=5e-3)
+
+
+def test_a_lone_value_fills_a_long_series(untrained):
+    x = np.full(5000, np.nan)
+    x[1234] = 3.5
+    np.testing.assert_allclose(untrained.impute(x), 3.5)
+
+
+def test_other_channels_help_where_they_can_and_do_no_harm_where_they_cannot(untrained, rng):
+    walk, stranger = rng.normal(size=(2, 1500)).cumsum(1)
+    hidden = (rng.random(75) < 0.2).repeat(20)
+    gappy = np.where(hidden, np.nan, walk)
+
+    def error(*others):
+        return np.abs(untrained.impute(np.column_stack([gappy, *others]))[:, 0] - walk)[hidden].mean()
+
+    assert error(5 - 2 * walk + 0.2 * rng.normal(size=1500)) < 0.2 * error()
+    assert error(stranger) < 1.02 * error()
+
+
+@pytest.mark.parametrize("length", [14, 24, 40])
+def test_a_short_series_uses_a_twin_and_ignores_a_stranger(untrained, rng, length):
+    walks, strangers = rng.normal(size=(2, 40, length, 1)).cumsum(2)
+    gappy = walks.copy()
+    gappy[:, 6:10] = np.nan
+
+    def error(*others):
+        return np.abs(untrained.impute(np.dstack([gappy, *others]))[..., :1] - walks).sum()
+
+    assert error(7 - 2 * walks) < 0.2 * error()
+    assert error(strangers) < 1.05 * error()

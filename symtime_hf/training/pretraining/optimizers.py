@@ -26,7 +26,8 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 class SharedMuon(torch.optim.Optimizer):
     """Muon with the processes taking turns at the matrices; on a CPU they cost a fifth of a step.
 
-    Every process keeps all the momentum, so a saved state does not depend on how many there were.
+    Every process keeps all the momentum, so a saved state does not depend on how many there were. `torch.optim.Muon`
+    always multiplies in bfloat16, which is tens of times slower on a CPU that has to emulate it.
     """
 
     def __init__(self, matrices: Iterable[nn.Parameter], lr: float, weight_decay: float) -> None:

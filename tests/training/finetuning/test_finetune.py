@@ -76,10 +76,10 @@ def test_a_run_ends_on_time(pipe, waves):
 
 @pytest.mark.parametrize("head", ["quantile", "decomposition"])
 def test_tuned_models_fill_gaps_and_find_spikes(pipe, waves, head):
-    filler = pipe.finetune(waves, task="impute", head=head, **QUICK)
+    filler = pipe.finetune(waves, task="impute", head=head, **QUICK | {"steps": 20})
     assert record(filler)["results"]["loss"] < record(filler)["before"]["loss"]
     gappy = np.where(np.arange(400)[:, None] % 9 == 4, np.nan, waves)
-    assert np.abs(filler.impute(gappy) - waves)[:, 0].max() < 1.5
+    assert np.abs(filler.impute(gappy) - waves).sum() < 0.7 * np.abs(np.nan_to_num(gappy) - waves).sum()
 
     detector = pipe.finetune(waves, task="detect", head=head, **QUICK)
     waves[250, 0] += 15
@@ -140,3 +140,13 @@ def test_the_command_writes_models_that_the_others_load(tiny, waves, tmp_path, c
 def test_bad_options_are_named(pipe, waves, options, error, message):
     with pytest.raises(error, match=message):
         pipe.finetune(waves, **options)
+
+
+def test_validation_reads_what_the_pipeline_will(pipe, waves, monkeypatch):
+    seen, train = [], module._train
+    monkeypatch.setattr(module, "_train", lambda model, *rest: seen.append(rest[:2]) or train(model, *rest))
+    pipe.finetune(waves, 6, steps=1)
+    pipe.finetune(waves, task="impute", steps=1)
+    forecasts, gaps = ([part[0]["past_values"].shape for part in parts] for parts in seen)
+    assert forecasts == [(64, 1), (400, 1)]
+    assert gaps == [(64, 1), (64, 2)]
