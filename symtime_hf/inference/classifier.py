@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +12,11 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from symtime_hf.data.arrays import as_series
+from symtime_hf.data.arrays import Axes, as_series, in_order
 from symtime_hf.data.windows import LabelledSeries
 from symtime_hf.hub.conversion import convert, quietly
 from symtime_hf.hub.loading import load_model
+from symtime_hf.inference.batching import map_batches
 from symtime_hf.inference.classify import class_probabilities
 from symtime_hf.models.base import SymTimePreTrainedModel
 from symtime_hf.models.tasks.classification import SymTimeForClassification
@@ -30,10 +32,12 @@ class SymTimeClassifier(ClassifierMixin, BaseEstimator):
         model: `"symtime-base"`, `"symtime-small"`, a folder, a Hub id, or a loaded model, which is left as it is.
         device: Where to run it; a GPU if there is one.
         stretch: As in `SymTimeForClassification.fit`.
+        axes: The order of the axes of `X`, such as `"series,channels,time"` for the arrays of sktime and aeon.
 
     Attributes:
         model_: The fitted `SymTimeForClassification`, to save, push, export or tune further.
-        n_features_in_: The steps in a row, if `X` had one series a row. Give series of other lengths as a list.
+        n_features_in_: The training series' steps, if all have as many, and one channel. An array with one series a
+            row must then be that wide; give series of other lengths as a list.
     """
 
     def __init__(
@@ -41,10 +45,12 @@ class SymTimeClassifier(ClassifierMixin, BaseEstimator):
         model: str | os.PathLike[str] | SymTimePreTrainedModel = "symtime-base",
         device: Any = None,
         stretch: bool | None = None,
+        axes: Axes | None = None,
     ) -> None:
         self.model = model
         self.device = device
         self.stretch = stretch
+        self.axes = axes
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -59,9 +65,12 @@ class SymTimeClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = np.unique(labels)
         if len(self.classes_) < 2:
             raise ValueError(f"All the series are of one class, {self.classes_[0]}; at least two are needed.")
+        vars(self).pop("n_features_in_", None)
+        if {x.shape for x in series} == {(len(series[0]), 1)}:
+            self.n_features_in_ = len(series[0])
         with quietly():
             base = load_model(self.model, self.device) if isinstance(self.model, str | os.PathLike) else self.model
-        cases = LabelledSeries(series, labels)
+        cases = LabelledSeries(series, labels, axes="series,time,channels")
         self.model_ = convert(base, SymTimeForClassification, base.dtype, **cases.settings).fit(cases, self.stretch)
         return self
 
@@ -71,7 +80,10 @@ class SymTimeClassifier(ClassifierMixin, BaseEstimator):
         series, channels = self._series(X, reset=False), self.model_.config.num_input_channels
         if other := {x.shape[1] for x in series} - {channels}:
             raise ValueError(f"A series has {other.pop()} channels, but fit saw {channels}.")
-        return class_probabilities(self.model_, series)
+        result = np.empty((len(series), len(self.classes_)))
+        for chosen, found in map_batches(partial(class_probabilities, self.model_), series, self.model_.device):
+            result[chosen] = found.numpy()
+        return result
 
     def predict(self, X: Iterable[Any]) -> np.ndarray:
         best = self.predict_proba(X).argmax(1)
@@ -80,8 +92,8 @@ class SymTimeClassifier(ClassifierMixin, BaseEstimator):
     def _series(self, X: Any, reset: bool) -> list[np.ndarray]:
         if issparse(X) or (hasattr(X, "__array__") and np.asarray(X).ndim < 3 and not _ragged(np.asarray(X))):
             X = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
-        elif reset:
-            vars(self).pop("n_features_in_", None)
+        else:
+            X = in_order(X if getattr(X, "ndim", 0) == 3 else list(X), self.axes)
         series = [as_series(x, f"series {i}") for i, x in enumerate(X)]
         if not series:
             raise ValueError("There are no series.")

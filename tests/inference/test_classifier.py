@@ -6,6 +6,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
+from sklearn.utils.estimator_checks import check_estimator
 
 from symtime_hf import SymTimeClassifier
 from tests.problems import wave
@@ -43,3 +44,28 @@ def test_the_classifier_works_with_scikit_learn(rng):
     for labels, cause in (([0] * 16, "one class"), ([0, 1], "16 series but 2 labels")):
         with pytest.raises(ValueError, match=cause):
             classifier.fit(table, labels)
+
+
+def test_the_classifier_passes_the_estimator_checks(tiny):
+    results = check_estimator(SymTimeClassifier(tiny), on_fail=None, on_skip=None)
+    assert {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"} == {}
+
+
+def test_rows_must_keep_their_width_and_a_list_need_not(tiny, rng):
+    rows = np.stack([wave(40, period) for period in (5, 13) * 4]) + 0.1 * rng.normal(size=(8, 40))
+    classifier = SymTimeClassifier(tiny).fit(rows, [True, False] * 4)
+    assert classifier.n_features_in_ == 40
+    with pytest.raises(ValueError, match="expecting 40 features"):
+        classifier.predict(rows[:, :30])
+    for series in (list(rows[:, :30]), pd.Series(list(rows[:, :30])), rows[:, :30, None]):
+        assert classifier.predict(series).tolist() == [True, False] * 4
+    assert not hasattr(classifier.fit([*rows[1:], rows[0, :30]], [0, 1] * 4), "n_features_in_")
+
+
+def test_arrays_with_time_last_are_read_so_only_when_it_is_said(tiny):
+    cube = np.stack([[wave(40, period), wave(40, 9)] for period in (5, 13) * 4])
+    with pytest.raises(ValueError, match="set `axes`"):
+        SymTimeClassifier(tiny).fit(cube, [0, 1] * 4)
+    told = SymTimeClassifier(tiny, axes="series,channels,time").fit(cube, [0, 1] * 4)
+    plain = SymTimeClassifier(tiny).fit(cube.transpose(0, 2, 1), [0, 1] * 4)
+    np.testing.assert_allclose(told.predict_proba(list(cube)), plain.predict_proba(cube.transpose(0, 2, 1)))

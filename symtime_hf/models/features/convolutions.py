@@ -12,7 +12,7 @@ KERNELS, TAPS, THRESHOLDS = 64, 9, 4  # for each dilation
 RIVALS = 8  # kernels that compete at each step
 MOST_CHANNELS = 9  # in one kernel
 GAIN = 30  # a typical response. Comparisons are ramps of width 1, so that rounding cannot flip a tie.
-_CACHED_STEPS = 2**12  # their responses fit in a processor's cache
+_CPU_STEPS, _GPU_STEPS = 2**12, 2**18  # at a time; the former's responses fit in a processor's cache
 
 
 class RandomKernels(nn.Module):
@@ -53,22 +53,27 @@ class RandomKernels(nn.Module):
         What: how often it passes each threshold, and how often it is the highest and the lowest of its rivals.
         When: the first two cosine coefficients of those wins over time.
         """
-        whole = torch.compiler.is_exporting() or not windows.is_cpu
-        parts = [windows] if whole else windows.split(max(1, _CACHED_STEPS // windows.shape[2]))
-        return [torch.cat(blocks) for blocks in zip(*map(self._pool, parts), strict=True)]
+        if torch.compiler.is_exporting():  # an exported loop is unrolled, and slow to trace
+            pooled = self._pool(windows, slice(None))
+        else:
+            parts = windows.split(max(1, (_CPU_STEPS if windows.is_cpu else _GPU_STEPS) // windows.shape[2]))
+            banks = [slice(bank, bank + 1) for bank in range(len(self.dilations))]
+            pooled = torch.cat([torch.cat([self._pool(part, bank) for bank in banks], 1) for part in parts])
+        passes, wins, timing = pooled.split([THRESHOLDS, 2, 4], -1)
+        return [torch.cat([passes, (wins + 1e-3).sqrt()], -1).flatten(1), timing.flatten(1)]
 
-    def _pool(self, windows: Tensor) -> tuple[Tensor, Tensor]:
-        length = windows.shape[2]
-        time = (torch.arange(length, device=windows.device) + 0.5) / length
-        cosines = (torch.pi * torch.arange(3, device=windows.device)[:, None] * time).cos() / length
-        passes, wins = [], []
-        for dilation, weight, thresholds in zip(self.dilations, self.weight.float(), self.thresholds, strict=True):
-            padded = F.pad(windows.transpose(0, 1), (dilation * (TAPS // 2),) * 2)
-            taps = torch.stack([padded[..., tap * dilation : tap * dilation + length] for tap in range(TAPS)], 1)
-            response = (weight.flatten(1) @ taps.flatten(0, 1).flatten(1)).view(KERNELS, -1, length)
-            passes += [(response - threshold[:, None, None]).clamp_(-0.5, 0.5).sum(-1) for threshold in thresholds]
-            rivals = response.unflatten(0, (RIVALS, -1))
-            for lead in (rivals - (rivals.amax(0) - 1), (rivals.amin(0) + 1) - rivals):
-                wins.append(F.linear(lead.relu_(), cosines).flatten(0, 1))
-        won = torch.cat(wins).transpose(0, 1)
-        return torch.cat([torch.cat(passes).T / length, (won[..., 0] + 1e-3).sqrt()], 1), won[..., 1:].flatten(1)
+    def _pool(self, windows: Tensor, banks: slice) -> Tensor:
+        """(n, dilations, kernels, features). Time stays the innermost axis, along which processors vectorise."""
+        length, dilations = windows.shape[2], self.dilations[banks]
+        time, taps = (torch.arange(count, device=windows.device) for count in (length, TAPS))
+        cosines = (torch.pi * taps[:3, None] * (time + 0.5) / length).cos() / length
+        margin = max(dilations) * (TAPS // 2)
+        steps = margin + time + time.new_tensor(dilations)[:, None, None] * (taps[:, None] - TAPS // 2)
+        inputs = F.pad(windows, (margin, margin))[..., steps].transpose(1, 2).flatten(2, 3)
+        response = self.weight[banks].float().flatten(2) @ inputs  # (n, dilations, kernels, time)
+        thresholds = self.thresholds[banks, ..., None].unbind(1)
+        passes = [(response - threshold).clamp_(-0.5, 0.5).sum(-1, keepdim=True) / length for threshold in thresholds]
+        rivals = response.unflatten(2, (RIVALS, -1))
+        highest = F.linear((rivals - (rivals.amax(2, keepdim=True) - 1)).relu_(), cosines)
+        lowest = F.linear(((rivals.amin(2, keepdim=True) + 1) - rivals).relu_(), cosines)
+        return torch.cat([*passes, torch.stack([highest, lowest], -1).flatten(-2).flatten(2, 3)], -1)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from symtime_hf.models.features.scaling import Rows, masked_mean, resample, squash
+from symtime_hf.models.features.scaling import interpolate_gaps, masked_mean, resample, squash
 
 LAGS = (1, 2, 4, 8, 16)
 _FURTHEST = 1e6  # in units of a channel's spread
@@ -45,19 +45,17 @@ class Framing(nn.Module):
             Windows (batch, windows, channels, length), each one's share of its series (batch, windows), and
             statistics (batch, features) of what cutting hides.
         """
-        log_unit, centre = (x.to(series.device).double() for x in (self.log_unit, self.centre))
+        log_unit, centre = self.log_unit.double(), self.centre.double()
         standard = (series / log_unit.exp() - centre[0] - centre[1]).clamp(-_FURTHEST, _FURTHEST)
-        rows = Rows.of(standard.flatten(0, 1), 1)
-        filled = (rows.origin + rows.unit * rows.bridged()).nan_to_num().view_as(series)
+        filled = _or_zero(interpolate_gaps(standard.flatten(0, 1))).unflatten(0, (-1, series.shape[1]))
         started = (~series.isnan()).any(1, keepdim=True).long().cumsum(2) > 0
         if self.stride is None:
-            stretched = resample(torch.where(started, filled, torch.nan).flatten(0, 1), self.length).nan_to_num()
+            stretched = _or_zero(resample(torch.where(started, filled, torch.nan).flatten(0, 1), self.length))
             windows = stretched.float().unflatten(0, (-1, 1, series.shape[1]))
             shares = torch.ones_like(windows[:, :, 0, 0])
         else:
             windows, shares = self._cut(filled.float(), started.sum(2), self.stride)
-        statistics = _statistics(filled.float(), started.float())
-        return windows.to(self.centre.device), shares.to(self.centre.device), statistics.to(self.centre.device)
+        return windows, shares, _statistics(filled.float(), started.float())
 
     def _cut(self, filled: Tensor, steps: Tensor, stride: int) -> tuple[Tensor, Tensor]:
         """Windows spread evenly over the last `steps` (batch, 1) of each series."""
@@ -69,6 +67,11 @@ class Framing(nn.Module):
         within = (starts[..., None] + torch.arange(self.length, device=filled.device)) % steps[..., None]
         index = (width - steps + within.flatten(1))[:, None].expand(-1, coarse.shape[1], -1)
         return coarse.gather(2, index).unflatten(2, (-1, self.length)).transpose(1, 2), (number < count) / count
+
+
+def _or_zero(values: Tensor) -> Tensor:
+    """A channel with no values reads as its training mean."""
+    return torch.where(values.isnan(), 0.0, values)
 
 
 def _statistics(filled: Tensor, started: Tensor) -> Tensor:

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from symtime_hf.inference.batching import by_length, run_batches, stack_padded
 from symtime_hf.models.features.scaling import flatten_channels
 from symtime_hf.models.layers.classes import Encode, FittedHead
-from symtime_hf.models.layers.ridge import fit_ridge, held_out_error
+from symtime_hf.models.layers.ridge import fit_ridge, leave_one_out
 from symtime_hf.models.pretraining.losses import IGNORED
 
 # Each block's share of the features' variance, before its own leave-one-out error is weighed.
@@ -27,7 +28,6 @@ TRUST = 3  # a block's share falls with this power of its error
 SHORTEST, LONGEST = 4, 512  # steps in a window
 BASIS = 2048  # series whose features span the weights
 SAMPLE = 512  # series that set the units, the kernels, the shares and the time scale
-_BATCH_SERIES, _BATCH_VALUES = 64, 2**18
 _SCALED_VALUES = 2**14  # of each series in the sample, at most
 
 
@@ -63,21 +63,16 @@ class Examples:
     def __getitem__(self, position: int) -> Tensor:
         return _series(self.dataset[int(self.indices[position])])
 
-    def batches(self, start: int, stop: int) -> Iterator[tuple[np.ndarray, Tensor]]:
-        """Positions, longest series first, and those series as (batch, channels, time), padded on the left."""
-        for chosen in batches_by_length(self.lengths[start:stop], self.channels):
-            series = [self[start + i] for i in chosen]
-            padded = [F.pad(x, (series[0].shape[1] - x.shape[1], 0), value=torch.nan) for x in series]
-            yield chosen, torch.stack(padded)
+    def map(
+        self, describe: Callable[[Tensor], Tensor], start: int, stop: int, device: torch.device
+    ) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """Yield positions from `start`, longest series first, and `describe` of those (batch, channels, time)."""
 
+        def work(chosen: np.ndarray) -> Tensor:
+            return describe(stack_padded([self[start + i].T.numpy() for i in chosen], device).mT).cpu()
 
-def batches_by_length(lengths: np.ndarray, channels: int) -> Iterator[np.ndarray]:
-    """The indices of each batch, longest series first."""
-    order = np.argsort(-lengths, kind="stable")
-    while len(order):
-        count = np.clip(_BATCH_VALUES // (lengths[order[0]] * channels), 1, _BATCH_SERIES)
-        yield order[:count]
-        order = order[count:]
+        batches = by_length(self.lengths[start:stop] * self.channels, device)
+        return zip(batches, run_batches(work, batches, device, "series") if batches else (), strict=True)
 
 
 def _series(example: Mapping[str, Any]) -> Tensor:
@@ -117,11 +112,11 @@ class Fitting:
 
         self.sample = self._gather(self._features, 0, count)
         blocks = self._standardise(self.sample.clone())
-        errors = [held_out_error(block / block.shape[1] ** 0.5, self.targets[:count]) for block in blocks]
+        errors = [leave_one_out(block / block.shape[1] ** 0.5, self.targets[:count]).error for block in blocks]
         shares = torch.tensor([SHARES[name] for name in head.widths]) / (torch.tensor(errors) + 1e-3) ** TRUST
         widths = torch.tensor(list(head.widths.values()))
         self.gain = (shares / shares.sum() / widths).sqrt().repeat_interleave(widths)
-        self.error = held_out_error(torch.cat(blocks, 1) * self.gain, self.targets[:count])
+        self.error = leave_one_out(torch.cat(blocks, 1) * self.gain, self.targets[:count]).error
 
     def finish(self) -> FittedHead:
         head, total = self.head, len(self.examples)
@@ -131,8 +126,8 @@ class Fitting:
         self._standardise(basis)
         head.gain.copy_(self.gain)
         centre = basis.mul_(self.gain).mean(0)
-        batches = (batch for _, batch in self.examples.batches(BASIS, total))
-        others = (head.standardise(self._features(batch)).cpu() * self.gain - centre for batch in batches)
+        rest = self.examples.map(lambda batch: head.standardise(self._features(batch)), BASIS, total, head.mean.device)
+        others = (features * self.gain - centre for _, features in rest)
         weight, bias = fit_ridge(basis.sub_(centre), others, self.targets)
         head.linear.load_state_dict({"weight": weight, "bias": bias - weight @ centre})
         return head
@@ -141,7 +136,7 @@ class Fitting:
         return self.head.features(batch, self.encode)
 
     def _gather(self, describe: Callable[[Tensor], Tensor], start: int, stop: int) -> Tensor:
-        positions, parts = zip(*((i, describe(x).cpu()) for i, x in self.examples.batches(start, stop)), strict=True)
+        positions, parts = zip(*self.examples.map(describe, start, stop, self.head.mean.device), strict=True)
         return torch.cat(parts)[np.concatenate(positions).argsort()]
 
     def _standardise(self, features: Tensor) -> tuple[Tensor, ...]:
@@ -150,6 +145,6 @@ class Fitting:
         # The floor keeps a nearly constant feature from becoming loud noise.
         head.spread.copy_(torch.cat([std + 0.05 * std.mean() + 1e-4 for std in features.std(0).split(widths)]))
         head.mean.copy_(features.mean(0))
-        for part in features.split(_BATCH_SERIES):
+        for part in features.split(SAMPLE):
             part.copy_(head.standardise(part.to(head.mean.device)))
         return features.split(widths, 1)

@@ -42,10 +42,10 @@ def _principal(features: Tensor) -> tuple[Tensor, Tensor]:
     return values[kept], vectors[:, kept]
 
 
-def held_out_error(features: Tensor, targets: Tensor) -> float:
-    """The leave-one-out error of a fit from `features` (series, features) to one-hot `targets`."""
+def leave_one_out(features: Tensor, targets: Tensor) -> Solution:
+    """The best fit from `features` (series, features) to one-hot `targets`."""
     values, vectors = _principal(features)
-    return _solve(vectors * values.sqrt(), values, targets).error
+    return _solve(vectors * values.sqrt(), values, targets)
 
 
 def fit_ridge(basis: Tensor, others: Iterable[Tensor], targets: Tensor) -> tuple[Tensor, Tensor]:

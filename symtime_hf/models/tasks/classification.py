@@ -7,7 +7,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers.utils import ModelOutput, can_return_tuple
+from transformers.utils import ModelOutput
 
 from symtime_hf.models.backbone import SymTimeModelOutput
 from symtime_hf.models.configuration import SymTimeConfig
@@ -17,7 +17,7 @@ from symtime_hf.models.layers.class_fitting import Examples, Fitting, time_scale
 from symtime_hf.models.layers.classes import MOST_ENCODED, FittedHead
 from symtime_hf.models.layers.encoder import Encoded
 from symtime_hf.models.pretraining.losses import IGNORED, Total
-from symtime_hf.models.tasks.base import SymTimeTaskModel, by_channel, check_labels
+from symtime_hf.models.tasks.base import SymTimeTaskModel, by_channel, check_labels, task_forward
 
 MAX_STEPS = 16_384  # for the paper's head the whole series is one window, and attention grows with its square
 NUM_COSINES = 5
@@ -103,11 +103,11 @@ class SymTimeForClassification(SymTimeTaskModel):
         self.classifier = best.finish().train(self.training)
         heads = sorted({*(self.config.trained_heads or ()), self.head_name})
         self.config.update(settings | {"classifier_config": scale, "trained_heads": heads})
-        self.config.finetuning = {"base_model": self.base_name}
+        self.record_training()
         self.freeze_unused()
         return self
 
-    @can_return_tuple
+    @task_forward
     def forward(
         self,
         past_values: Tensor,
