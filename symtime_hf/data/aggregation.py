@@ -77,6 +77,24 @@ def aggregate_rows(
     )
 
 
+def refuse_stray_tail(times: pd.Index, periods: Periods) -> None:
+    """Refuse a few rows long after all others, as a mistyped year gives: every period up to them would be empty."""
+    ticks = to_ticks(times).utc
+    distinct = np.sort(pd.unique(ticks))
+    gaps = np.diff(distinct)
+    if len(gaps) < 20:
+        return
+    at = int(gaps.argmax())
+    late = np.count_nonzero(ticks > distinct[at])
+    pair = times[[int(np.argmax(ticks == tick)) for tick in distinct[at : at + 2]]]
+    stray = late <= max(3, len(ticks) // 100) and gaps[at] > 10 * np.sort(gaps)[-3]
+    if stray and np.ptp(periods.locate(pair)[0]) > 3:
+        raise ValueError(
+            f"the table has no rows from {show(pair[0])} to {show(pair[1])}, and only {late:,} from then on; "
+            "correct those dates if they are mistyped, or set `absent` if they are right"
+        )
+
+
 def aggregate_future(
     future: pd.DataFrame, times: pd.Index, ids: Sequence[Any], periods: Periods
 ) -> tuple[pd.DataFrame, pd.Index]:

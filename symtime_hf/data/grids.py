@@ -5,6 +5,7 @@ hold the other, as in `year, Jan, Feb, Mar`.
 """
 
 import re
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -150,6 +151,11 @@ def _unfold_grid(
 
 def _unfold_rows(frame: pd.DataFrame, labels: pd.DataFrame, headers: PeriodColumns) -> pd.DataFrame:
     """A series for each row. Its other cells become categories, so that none is taken for values."""
+    if len(frame) > 2 and any(is_total(str(cell)) for cell in labels.iloc[-1]):
+        values = np.column_stack([to_floats(frame[name]) for name in headers.first[:5]])
+        if np.allclose(np.nansum(values[:-1], axis=0), values[-1], rtol=0.01):
+            warnings.warn("left out a row below the data: the total of the others", stacklevel=2)
+            frame, labels = frame[:-1], labels[:-1]
     ids = labels.astype("category") if labels.shape[1] else pd.DataFrame({"series_id": frame.index})
     # Above the rows' names, "Date" or "Year" says what the headers are.
     ids = ids.rename(columns=dict.fromkeys([name for name in ids if is_time_name(name)][:1], "series"))

@@ -147,6 +147,7 @@ def test_hours_by_days(read, hours):
     ("lines", "ids", "then"),
     [
         (["sku," + ",".join(f"sales_{n}" for n in range(1, 7)), "a,1,2,3,4,5,6"], [["a"]], "7"),
+        (["sku,2021,2022,2023", "a,1,2,3", "b,4,5,6", "Grand Total,5,7,9"], [["a"], ["b"]], "2024"),
         (["Year,2021,2022,2023", "Sales,1,2,3", "Cost,4,5,6"], [["Cost"], ["Sales"]], "2024"),
         (["area,Y2021,Y2021F,Y2022,Y2022F,Y2023,Y2023F", "a,1,A,2,E,3,A"], [["a"]], "2024"),
         (["id,Starting Year,Starting Month,1,2,3,4", "a,1990,1,5,6,7,9"], [["a"]], "5"),

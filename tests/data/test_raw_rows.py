@@ -94,6 +94,14 @@ def test_unix_times_are_dates_to_aggregate():
     assert panel.following(1).tolist() == [pd.Timestamp("2024-01-04", tz="UTC")]
 
 
+def test_one_order_with_next_year_s_date_does_not_add_a_year_of_zeros():
+    table = orders()
+    table.loc[7, "placed"] = pd.Timestamp("2025-05-20")
+    with pytest.raises(ValueError, match=r"to 2025-05-20, and only 1 from then on.*`absent`"):
+        to_panel(table, freq="W", aggregate="sum")
+    assert to_panel(table, freq="W", aggregate="sum", absent=0).lengths.tolist() == [72, 72]
+
+
 def test_each_meter_has_its_own_unfinished_day():
     hours = pd.date_range("2024-01-01", periods=120, freq="h")
     table = pd.concat([steady(hours).assign(meter="a"), steady(hours[30:80]).assign(meter="b")])

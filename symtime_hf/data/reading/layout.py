@@ -105,7 +105,7 @@ def _find_header(rows: list[Row]) -> Header:
         for column, counts in enumerate(body)
         if counts[kind] and counts[kind] * 3 >= counts.total()
     ]
-    if not typed:
+    if not typed or (len(rows) == 1 and len(_years(rows[0])) > 2):
         return Header(rows[0], 0, 1, [])
     (key, kind), keys = typed[0], [column for column, _ in typed]
     period_rows = []

@@ -132,7 +132,7 @@ def build_axis(
             uneven += len(found.steps) > 1
         if found.steps[-1] >= len(found.steps):
             _refuse_long_gaps(found.steps, times, rows[series], describe, series)
-            if not (sparse or split) and (at := _stray_end(found.steps)) is not None:
+            if not split and (len(rows) == 1 or not sparse) and (at := _stray_end(found.steps)) is not None:
                 before, after = times[rows[series]][at : at + 2]
                 split = f"{describe(series)} has no rows from {show(before)} to {show(after)}"
         steps[rows[series]] = found.steps
@@ -247,7 +247,9 @@ def _stray_end(steps: np.ndarray) -> int | None:
         return None
     gaps = steps[1:] - steps[:-1]
     at = int(gaps.argmax())
-    return at if gaps[at] >= max(25, 10 * min(steps[at] + 1, steps[-1] - steps[at + 1] + 1)) else None
+    if gaps[at] < max(25, 10 * min(steps[at] + 1, steps[-1] - steps[at + 1] + 1)):
+        return None
+    return at if gaps[at] >= 20 * np.median(gaps) else None
 
 
 def refuse_wrong_year(times: pd.Index, codes: np.ndarray, describe: Callable[[int], str]) -> None:
