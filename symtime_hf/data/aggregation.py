@@ -15,84 +15,67 @@ from symtime_hf.data.time.calendars import DAY
 from symtime_hf.data.time.periods import Periods
 
 AGGREGATES = ("sum", "mean", "last", "count")
+_SAMPLE = 100_000  # rows that show the pace of all
 _SLIGHT = 0.1  # of a period's rows: where more are usually still to come, the period is unfinished
 
 
 def aggregate_rows(
-    records: Records, how: str, periods: Periods, known: Sequence[Any], labels: Sequence[Any]
+    records: Records, how: str, periods: Periods, known: Sequence[Any], labels: Sequence[Any], doubt_tail: bool
 ) -> tuple[Records, bool, pd.Index]:
     """One row for each finished period in which a series has rows.
 
     Args:
-        records: sorted by series and time. Without targets, the rows themselves are counted.
+        records: without targets, the rows themselves are counted.
         known: covariates, which are averaged.
         labels: columns that mark rows; a period gets the highest mark. Any other column is kept only if it has one
             value for each series.
+        doubt_tail: refuse a few rows long after all the others.
 
     Returns:
         The new rows; whether a period without rows counts as 0; and the name of the last finished period.
     """
-    ticks = to_ticks(records.times).utc
+    ticks, codes = to_ticks(records.times).utc, records.codes
+    in_time = np.argsort(ticks, kind="stable")
+    moments = in_time[np.append(True, np.diff(ticks[in_time]) > 0)]
     numbers, since, until = periods.locate(records.times)
+    if doubt_tail:
+        _refuse_stray_tail(records.times, moments, numbers)
     # Each meter starts and stops by itself, while an export of transactions is cut at one time for all series.
-    readings = _are_readings(records.codes, ticks)
-    chosen = slice(None) if readings else np.unique(ticks, return_index=True)[1]
-    groups = records.codes if readings else np.zeros_like(records.codes)
-    gaps = np.abs(np.diff(ticks[chosen])) if len(numbers[chosen]) > 1 else np.zeros(1)
+    readings = _as_readings(codes, ticks, in_time)
+    chosen, groups = (moments, np.zeros_like(codes)) if readings is None else (readings, codes)
+    gaps = np.abs(np.diff(ticks[chosen[-_SAMPLE:]])) if len(chosen) > 1 else np.zeros(1)
     pace = np.quantile(gaps, [0.25, 0.5, 0.75])
     last = _last_finished(groups[chosen], numbers[chosen], until[chosen], pace)
     keep = numbers <= last[groups]
     if how != "last":  # the same question, with time running backwards
-        first = -_last_finished(groups[chosen][::-1], -numbers[chosen][::-1], since[chosen][::-1], pace)
-        keep &= numbers >= first[groups]
+        chosen = chosen[::-1]
+        keep &= numbers >= -_last_finished(groups[chosen], -numbers[chosen], since[chosen], pace)[groups]
     if not keep.any():
         raise ValueError(
             f"the rows from {show(records.times.min())} to {show(records.times.max())} are too short a time to "
             "`aggregate`, as unfinished periods are left out; choose a shorter `freq`"
         )
-    if len(lost := np.setdiff1d(np.arange(len(records.ids)), pd.unique(records.codes[keep]))):
+    count = np.int64(numbers.max() + 1)
+    cells, keys = pd.factorize(np.where(keep, codes * count + numbers, -1), sort=True)
+    series, numbers = (keys // count).astype(np.int32), keys % count
+    frame, rows = records.frame, in_time if how == "last" else slice(None)
+    columns = {name: _combine(frame[name].iloc[rows], cells[rows], how) for name in records.targets}
+    columns = columns or {"count": np.bincount(cells).astype(float)}
+    records = replace(records, targets=list(columns))
+    for name in records.others():
+        if (speaker := speakers(frame[name], codes, len(records.ids))) is not None:
+            columns[name] = frame[name].array.take(speaker[series])
+        elif name in known or name in labels:
+            columns[name] = summarise(frame[name], cells, "max" if name in labels else "mean")
+    if len(lost := np.setdiff1d(np.arange(len(records.ids)), series[keys >= 0])):
         warnings.warn(
             f"{records.describe(lost[0])} has no rows in a finished period, and is left out "
             f"({len(lost):,} such in all)",
             stacklevel=2,
         )
-    records, numbers = records.where(keep), numbers[keep]
-
-    frame, codes = records.frame, records.codes
-    new = _starts(codes, numbers)
-    cells = np.cumsum(new) - 1
-    columns = {name: _combine(frame[name], cells, how) for name in records.targets}
-    columns = columns or {"count": np.bincount(cells).astype(float)}
-    records = replace(records, targets=list(columns))
-    for name in records.others():
-        if (rows := speakers(frame[name], codes, len(records.ids))) is not None:
-            columns[name] = frame[name].array.take(rows[codes[new]])
-        elif name in known or name in labels:
-            columns[name] = summarise(frame[name], cells, "max" if name in labels else "mean")
-    zeros = how == "count" or (how == "sum" and not readings)
-    return (
-        records.rebuilt(codes[new], periods.names(numbers[new]), columns),
-        zeros,
-        periods.names(last.max(keepdims=True)),
-    )
-
-
-def refuse_stray_tail(times: pd.Index, periods: Periods) -> None:
-    """Refuse a few rows long after all others, as a mistyped year gives: every period up to them would be empty."""
-    ticks = to_ticks(times).utc
-    distinct = np.sort(pd.unique(ticks))
-    gaps = np.diff(distinct)
-    if len(gaps) < 20:
-        return
-    at = int(gaps.argmax())
-    late = np.count_nonzero(ticks > distinct[at])
-    pair = times[[int(np.argmax(ticks == tick)) for tick in distinct[at : at + 2]]]
-    stray = late <= max(3, len(ticks) // 100) and gaps[at] > 10 * np.sort(gaps)[-3]
-    if stray and np.ptp(periods.locate(pair)[0]) > 3:
-        raise ValueError(
-            f"the table has no rows from {show(pair[0])} to {show(pair[1])}, and only {late:,} from then on; "
-            "correct those dates if they are mistyped, or set `absent` if they are right"
-        )
+    zeros = how == "count" or (how == "sum" and readings is None)
+    gathered = records.rebuilt(series, periods.names(numbers), columns).where(keys >= 0)
+    return gathered, zeros, periods.names(last.max(keepdims=True))
 
 
 def aggregate_future(
@@ -131,14 +114,33 @@ def _starts(groups: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     return np.concatenate([[True], (groups[1:] != groups[:-1]) | (numbers[1:] != numbers[:-1])])
 
 
-def _are_readings(codes: np.ndarray, ticks: np.ndarray) -> bool:
-    """Whether every series has its rows at one steady pace, as a meter has and a till has not."""
-    within = codes[1:] == codes[:-1]
-    gaps, series = np.diff(ticks)[within], codes[1:][within]
-    if not len(gaps) or not (usual := np.median(gaps)):
-        return False
-    steady = np.bincount(series, np.abs(gaps - usual) < usual / 2, codes[-1] + 1)
-    return bool((steady >= 0.9 * np.bincount(series, minlength=codes[-1] + 1).clip(1)).all())
+def _as_readings(codes: np.ndarray, ticks: np.ndarray, in_time: np.ndarray) -> np.ndarray | None:
+    """The rows by series and time, if every series has them at one steady pace, as a meter has and a till has not."""
+    for rows in (in_time[codes[in_time] == 0], in_time):  # the first series spares most tables a sort
+        rows = rows[np.argsort(codes[rows], kind="stable")]
+        series = codes[rows]
+        within = series[1:] == series[:-1]
+        gaps, count, series = np.diff(ticks[rows])[within], series[-1] + 1, series[1:][within]
+        if not len(gaps) or not (usual := np.median(gaps)):
+            return None
+        steady = np.bincount(series, np.abs(gaps - usual) < usual / 2, count)
+        if (steady < 0.9 * np.bincount(series, minlength=count).clip(1)).any():
+            return None
+    return rows
+
+
+def _refuse_stray_tail(times: pd.Index, moments: np.ndarray, numbers: np.ndarray) -> None:
+    """Refuse a few rows long after all others, as a mistyped year gives: every period up to them would be empty."""
+    at = int(np.diff(numbers[moments]).argmax()) if len(moments) > 20 else None
+    if at is None or numbers[moments[at + 1]] - numbers[moments[at]] <= 3:
+        return
+    gaps, (before, after) = np.diff(to_ticks(times).utc[moments]), times[moments[at : at + 2]]
+    late = np.count_nonzero(times > before)
+    if late <= max(3, len(times) // 100) and gaps[at] > 10 * np.sort(gaps)[-3]:
+        raise ValueError(
+            f"the table has no rows from {show(before)} to {show(after)}, and only {late:,} from then on; "
+            "correct those dates if they are mistyped, or set `absent` if they are right"
+        )
 
 
 def _last_finished(groups: np.ndarray, numbers: np.ndarray, left: np.ndarray, pace: np.ndarray) -> np.ndarray:

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from symtime_hf.data.reading.numbers import is_numeric, is_plain_number
+from symtime_hf.data.time.axis import to_ticks
+from symtime_hf.data.time.calendars import DAY
 from symtime_hf.data.time.dates import looks_like_date
 
 Names = Hashable | Sequence[Hashable]
@@ -120,25 +122,29 @@ def find_ids(frame: pd.DataFrame, times: pd.Index | None, taken: Sequence[Any]) 
 
 def find_groups(frame: pd.DataFrame, times: pd.Index, taken: Sequence[Any]) -> list[Any]:
     """The columns that tell the series apart among raw rows, where a series may have several rows at one time."""
-    moments, distinct = pd.factorize(times, sort=True)
-    if len(distinct) == len(frame) and pd.Series(distinct).diff().nunique() * 10 <= len(frame):  # steady readings
+    ticks = to_ticks(times).local
+    gaps = np.diff(np.sort(ticks))
+    if gaps.all() and len(pd.unique(gaps[:10_000])) * 10 <= min(len(frame), 10_000):  # steady readings
         return find_ids(frame, times, taken)
-    days = distinct.normalize().factorize()[0][moments] if isinstance(distinct, pd.DatetimeIndex) else moments
+    days = pd.factorize(ticks // DAY if times.dtype.kind == "M" else ticks)[0]
 
-    def pairs(codes: np.ndarray, others: np.ndarray) -> int:
-        return len(pd.unique(codes * np.int64(len(frame)) + others))
+    def varies(values: np.ndarray, groups: np.ndarray) -> float:
+        """The share of rows whose value is not that of their group's last row."""
+        lasts = np.empty(groups.max() + 2, values.dtype)
+        lasts[groups] = values
+        return float(np.mean(lasts[groups] != values))
 
     candidates: dict[Any, np.ndarray] = {}
     worded = [name for name, words in _labels(frame, taken).items() if words or is_id_name(name)]
     for name in sorted(worded, key=lambda name: not is_id_name(name)):
         codes, labels = pd.factorize(frame[name])
-        lasting = pairs(codes, moments) >= 1.5 * len(labels)  # an order's number is not seen again
-        of_the_day = not is_id_name(name) and pairs(codes, days) == days.max() + 1  # as a holiday is
+        lasting = varies(ticks, codes) >= 0.25  # an order's number is not seen again
+        of_the_day = not is_id_name(name) and not varies(codes, days)  # as a holiday is
         repeats_another = any((codes == other).all() for other in candidates.values())
         if len(labels) > 1 and lasting and np.mean(codes < 0) < 0.5 and not (of_the_day or repeats_another):
             candidates[name] = codes
     names = list(candidates)
-    if len(names) > 1 and not (moments.max() < len(frame) / 2 and _is_key(frame, names, times)):
+    if len(names) > 1 and not (np.mean(gaps > 0) < 0.5 and _is_key(frame, names, times)):
         raise ValueError(
             f"the rows could be grouped by any of {listing(names)}; set `id_column` to those that name a series, "
             "or to '' for one series"

@@ -14,7 +14,7 @@ import pyarrow as pa
 from symtime_hf.checks import choice
 from symtime_hf.data import columns
 from symtime_hf.data.absence import add_zero_rows, refuse_dropped_zeros
-from symtime_hf.data.aggregation import AGGREGATES, aggregate_rows, refuse_stray_tail
+from symtime_hf.data.aggregation import AGGREGATES, aggregate_rows
 from symtime_hf.data.arrays import Axes, as_given, as_series_list, check_values, in_order, read_axes
 from symtime_hf.data.columns import Names, listing, resolve
 from symtime_hf.data.frames import is_table, to_frame
@@ -263,9 +263,7 @@ def _from_table(
     records = _without_empty_series(records)
     if how is not None:
         periods = Periods.covering(records.times, freq)
-        if absent is None:
-            refuse_stray_tail(records.times, periods)
-        records, zeros, end = aggregate_rows(_in_order(records), how, periods, known, exclude)
+        records, zeros, end = aggregate_rows(records, how, periods, known, exclude, absent is None)
         absent = (0 if zeros else "missing") if absent is None else absent
     if absent == 0:
         records, freq = add_zero_rows(records, freq, end if how else None)
@@ -365,12 +363,6 @@ def _blank(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "biuf":
         return column.isna().to_numpy()
     return drop_markers(as_text(column)).is_null().to_numpy(zero_copy_only=False)
-
-
-def _in_order(records: Records) -> Records:
-    """The rows by series and time. Those of one time stay in the table's order."""
-    order = _sorting(records.codes, to_ticks(records.times).utc, stable=True)
-    return replace(records, frame=records.frame.iloc[order], times=records.times[order], codes=records.codes[order])
 
 
 def _named(frame: pd.DataFrame, names: Names, option: str) -> list[Any]:
