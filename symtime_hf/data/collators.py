@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from symtime_hf.data.precision import for_trainer
 from symtime_hf.data.windows import pad_left
 
 
@@ -13,7 +14,7 @@ class WindowCollator:
     """Pads `past_values` on the left to the longest in the batch, and drops padding that all of them share.
 
     Examples are from the window datasets or your own: `past_values` is `(time,)` or `(time, channels)`, and
-    `past_observed_mask` and `labels` are optional.
+    `past_observed_mask`, `future_covariates`, `past_covariates`, `periods` and `labels` are optional.
 
     Args:
         aligned: the labels belong to the steps of `past_values`, as for imputation and anomalies, and not to a
@@ -29,16 +30,22 @@ class WindowCollator:
 
         def stack(name: str, pad: bool = True) -> np.ndarray:
             arrays = [np.asarray(example[name], dtype=np.float64) for example in examples]
-            return np.stack([pad_left(array, length) for array in arrays] if pad else arrays)
+            lacking = [(length - len(example["past_values"])) * pad for example in examples]
+            return np.stack([pad_left(array, len(array) + more) for array, more in zip(arrays, lacking, strict=True)])
 
         past = np.atleast_3d(stack("past_values"))
         if "past_observed_mask" in examples[0]:
             past[np.atleast_3d(stack("past_observed_mask")) == 0] = np.nan
-        batch = {"past_values": past if self.aligned else past[:, (~np.isnan(past)).any(axis=(0, 2)).argmax() :]}
+        start = 0 if self.aligned else (~np.isnan(past)).any(axis=(0, 2)).argmax()
+        batch = {"past_values": past[:, start:]}
+        for name in examples[0].keys() & {"future_covariates", "past_covariates"}:
+            batch[name] = np.atleast_3d(stack(name))[:, start:]
+        if "periods" in examples[0]:
+            batch["periods"] = stack("periods", pad=False).reshape(len(examples), -1)
         if "labels" not in examples[0]:
             batch |= {"labels": np.full(past.shape[:2], np.nan)} if self.aligned else {}
         elif np.ndim(examples[0]["labels"]) == 0:
             batch["labels"] = np.array([int(example["labels"]) for example in examples])
         else:
             batch["labels"] = stack("labels") if self.aligned else np.atleast_3d(stack("labels", pad=False))
-        return {name: torch.from_numpy(np.ascontiguousarray(values)) for name, values in batch.items()}
+        return {name: torch.from_numpy(np.ascontiguousarray(values)) for name, values in for_trainer(batch).items()}

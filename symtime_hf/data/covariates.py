@@ -1,12 +1,15 @@
-"""Known inputs, such as price or temperature, laid on the steps of a panel's past and future."""
+"""Covariates, such as price or temperature, laid on the steps of a panel's past and future."""
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like, is_numeric_dtype
 
+from symtime_hf.data.aggregation import aggregate_future
 from symtime_hf.data.columns import Names, holds_dates, is_numeric, listing, matching, resolve
 from symtime_hf.data.frames import is_table, to_frame
 from symtime_hf.data.panel import Panel, TableOptions, in_zone, read_times
@@ -14,13 +17,72 @@ from symtime_hf.data.reading.numbers import to_floats
 from symtime_hf.data.time.axis import show, to_ticks
 
 
+MAX_COLUMNS = 1_000
+"""Covariates in one call, where each category counts as one."""
+
+
 @dataclass(frozen=True)
 class Covariates:
-    """`values[i]` is `(steps, columns)` for series `i`, NaN where unknown. A categorical column holds codes."""
+    """Columns on the steps of each series.
+
+    Attributes:
+        values: for each series `(steps, columns)`, NaN where unknown; they may run on past its end. A categorical
+            column holds codes.
+        past_only: the names of the columns that a forecast may read only up to its origin.
+    """
 
     names: list[Any]
     categorical: list[bool]
     values: list[np.ndarray]
+    past_only: frozenset[Any] = frozenset()
+
+    def joined(self, other: "Covariates | None") -> "Covariates":
+        """These columns, then the other's."""
+        if other is None:
+            return self
+        if both := [name for name in other.names if name in self.names]:
+            raise ValueError(f"column {both[0]!r} is given as two covariates; it is either known ahead or past only")
+        pairs = zip(self.values, other.values, strict=True)
+        values = [np.hstack([_pad_right(part, max(map(len, pair))) for part in pair]) for pair in pairs]
+        names, categorical = self.names + other.names, self.categorical + other.categorical
+        return Covariates(names, categorical, values, self.past_only | other.past_only)
+
+    @property
+    def sources(self) -> np.ndarray:
+        """For each column that `inputs` gives, the place of its covariate among `names`."""
+        return np.array([column for column, codes in self._layout for _ in range(1 + len(codes[1:]) * (len(codes) > 2))])
+
+    def inputs(self, series: int, start: int, origin: int, horizon: int) -> dict[str, np.ndarray]:
+        """The model's `future_covariates` and `past_covariates`, for a forecast from the steps `start` to `origin`.
+
+        A category becomes a flag. So does "any but the commonest", through which the rare ones learn from the rest.
+        """
+        values = _pad_right(self.values[series][start : origin + horizon], origin + horizon - start)
+        blocks: dict[str, list[np.ndarray]] = {}
+        for column, codes in self._layout:
+            past_only = self.names[column] in self.past_only
+            block = values[: origin - start if past_only else None, column, None]
+            if len(codes):
+                flags = np.hstack([block != codes[0], block == codes[1 : len(codes) * (len(codes) > 2)]])
+                block = np.where(np.isnan(block), np.nan, flags)
+            blocks.setdefault("past_covariates" if past_only else "future_covariates", []).append(block)
+        return {name: np.hstack(parts) for name, parts in blocks.items()}
+
+    @cached_property
+    def _layout(self) -> list[tuple[int, np.ndarray]]:
+        """Each column, those known ahead first, with its categories' codes from the commonest down."""
+        layout = []
+        for column in sorted(range(len(self.names)), key=lambda column: self.names[column] in self.past_only):
+            cells = [values[:, column] for values in self.values] if self.categorical[column] else [np.empty(0)]
+            layout.append((column, pd.Series(np.concatenate(cells)).value_counts().index.to_numpy()))
+        if (width := sum(max(1, len(codes)) for _, codes in layout)) > MAX_COLUMNS:
+            column, codes = max(layout, key=lambda entry: len(entry[1]))
+            cause = f"; column {self.names[column]!r} alone has {len(codes):,}" if len(codes) > 2 else ""
+            raise ValueError(
+                f"there are {width:,} covariates and categories, and the limit is {MAX_COLUMNS:,}{cause}; "
+                "leave some out, or merge the rare ones"
+            )
+        return layout
 
 
 def future_frame(future: Any) -> pd.DataFrame:
@@ -30,15 +92,28 @@ def future_frame(future: Any) -> pd.DataFrame:
     return to_frame(future).dropna(axis=1, how="all")
 
 
-def past_covariates(panel: Panel, names: Names) -> Covariates:
-    """Columns of the panel's own table."""
-    frame = panel.table.frame
-    chosen = resolve(frame, names, "covariates")
-    if both := [name for name in chosen if name in panel.channels]:
-        raise ValueError(f"column {both[0]!r} cannot be both a `target` and one of the `covariates`; choose one")
-    encoded = [_encode(frame[name], frame[name].iloc[:0]) for name in chosen]
-    past, _, categorical = zip(*encoded, strict=True)
-    return Covariates(chosen, list(categorical), panel.spread(np.column_stack(past)))
+def table_covariates(panel: Panel, known: Names | None = None, past_only: Names | None = None) -> Covariates | None:
+    """Columns of the panel's own table: those to treat as `known` ahead, and those that are `past_only`."""
+    found = None
+    for option, names in (("past_covariates", past_only), ("covariates", known)):
+        if not as_names(names):
+            continue
+        frame = panel.table.frame
+        chosen = resolve(frame, as_names(names), option)
+        if both := [name for name in chosen if name in panel.channels]:
+            raise ValueError(f"column {both[0]!r} cannot be both a `target` and one of the `{option}`; choose one")
+        past, _, categorical = zip(*(_encode(frame[name], frame[name].iloc[:0]) for name in chosen), strict=True)
+        late = frozenset(chosen if option == "past_covariates" else ())
+        found = Covariates(chosen, list(categorical), panel.spread(np.column_stack(past)), late).joined(found)
+    return found
+
+
+past_covariates = table_covariates
+
+
+def as_names(names: Names | None) -> list[Any]:
+    """One name, several or none, as a list."""
+    return [] if names is None else list(names) if is_list_like(names) else [names]
 
 
 def join_future(panel: Panel, future: pd.DataFrame, horizon: int, options: TableOptions) -> Covariates:
@@ -46,6 +121,10 @@ def join_future(panel: Panel, future: pd.DataFrame, horizon: int, options: Table
     frame = panel.table.frame
     future = future.rename(columns=lambda name: next(iter(matching(frame, [name])), name))
     times, time_columns = _future_times(panel, future, options)
+    if panel.table.periods and times is not None:
+        zone = getattr(panel.axis.dtype, "tz", None)
+        times = times if zone is None else in_zone(times, zone, np.arange(len(times)))
+        future, times = aggregate_future(future, times, list(panel.ids), panel.table.periods)
     skipped = [*time_columns, *panel.table.time_columns, *panel.ids, *panel.channels]
     names = [name for name in future if name not in skipped and not holds_dates(future[name])]
     if strangers := [name for name in names if name not in frame]:
@@ -58,8 +137,6 @@ def join_future(panel: Panel, future: pd.DataFrame, horizon: int, options: Table
     rows = _future_rows(panel, future, times, horizon)
     past, ahead, categorical = zip(*(_encode(frame[name], future[name].take(rows)) for name in names), strict=True)
     coming = np.column_stack(ahead)
-    for row, column in np.argwhere(np.isnan(coming))[:1]:
-        raise ValueError(f"column {names[column]!r} of `future` has no value in row {rows[row] + 1}; fill it")
     pairs = zip(panel.spread(np.column_stack(past)), coming.reshape(len(panel.series), horizon, -1), strict=True)
     return Covariates(names, list(categorical), [np.concatenate(pair) for pair in pairs])
 
@@ -73,13 +150,18 @@ def _future_times(panel: Panel, future: pd.DataFrame, options: TableOptions) -> 
         both = pd.concat([future[names], frame[names].drop_duplicates()], ignore_index=True)
         times, used = read_times(both, {**options, "time_column": names})
         return None if times is None else times[: len(future)], used
-    return read_times(future, {**options, "time_column": names if set(names) <= set(future) else None})
+    if not set(names) <= set(future):
+        times, used = read_times(future, {**options, "time_column": None})
+        # A slice of a table keeps its row numbers, which are no dates.
+        dated = not is_numeric_dtype(panel.axis.dtype)
+        return (None, used) if dated and times is not None and is_numeric_dtype(times) else (times, used)
+    return read_times(future, {**options, "time_column": names})
 
 
 def _future_rows(panel: Panel, future: pd.DataFrame, times: pd.Index | None, horizon: int) -> np.ndarray:
     """The row of `future` for each series and step. Without an id column, all series share the rows."""
     shared = [name for name in panel.ids if name in future]
-    labels = pd.concat([panel.ids[shared].astype(str), future[shared].astype(str)], ignore_index=True)
+    labels = pd.concat([table[shared].astype("string").fillna("") for table in (panel.ids, future)], ignore_index=True)
     codes = labels.groupby(shared).ngroup().to_numpy() if shared else np.zeros(len(panel.ids) + len(future), int)
     wanted, given = np.repeat(codes[: len(panel.ids)], horizon), codes[len(panel.ids) :]
     following = panel.following(horizon)
@@ -116,12 +198,15 @@ def _encode(past: pd.Series, future: pd.Series) -> tuple[np.ndarray, np.ndarray,
     before_text, after_text = (
         column.astype("string").str.strip().str.casefold().str.removesuffix(".0") for column in (past, future)
     )
-    labels = pd.Index(before_text.dropna().unique())
-    # An empty cell is a category too: a column of holidays is empty on ordinary days.
-    codes = labels.get_indexer(after_text)
-    if len(new := future[(codes < 0) & future.notna()].unique()):
-        warnings.warn(f"no effect is known for {listing(list(new))}, new in column {past.name!r}", stacklevel=2)
-    return labels.get_indexer(before_text).astype(float), codes.astype(float), True
+    labels = pd.Index(pd.concat([before_text, after_text]).dropna().unique())
+    seen = before_text.nunique()
+    before, after = (labels.get_indexer(text).astype(float) for text in (before_text, after_text))
+    if len(new := future[after >= seen].unique()):
+        warnings.warn(f"no effect of their own is known for {listing(list(new))}, new in column {past.name!r}", stacklevel=2)
+    # An empty cell is a category where it is common, as a column of holidays is empty on ordinary days.
+    if seen > 1 and (before < 0).mean() < 0.1:
+        before[before < 0], after[after < 0] = np.nan, np.nan
+    return before, after, True
 
 
 def _flags_as_digits(column: pd.Series) -> pd.Series:
@@ -131,3 +216,7 @@ def _flags_as_digits(column: pd.Series) -> pd.Series:
     if column.dtype.kind in "OU" and not isinstance(column.dtype, pd.CategoricalDtype):
         return column.astype("string").replace({r"(?i)^true$": "1", r"(?i)^false$": "0"}, regex=True)
     return column
+
+
+def _pad_right(values: np.ndarray, length: int) -> np.ndarray:
+    return np.pad(values, ((0, length - len(values)), (0, 0)), constant_values=np.nan)

@@ -14,8 +14,11 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from symtime_hf.checks import whole_number
-from symtime_hf.data.columns import listing, matching, resolve
-from symtime_hf.data.panel import TableOptions
+from symtime_hf.data.columns import Names, listing, matching, resolve
+from symtime_hf.data.covariates import Covariates, as_names, table_covariates
+from symtime_hf.data.panel import TableOptions, to_panel
+from symtime_hf.data.precision import for_trainer
+from symtime_hf.data.seasons import calendar_periods
 from symtime_hf.data.reading.numbers import to_floats
 from symtime_hf.data.sources import EVERY, Source, open_source
 
@@ -63,8 +66,7 @@ class Windows:
         cuts = [np.maximum(self.last - sum(sizes[i:]), self.first) for i in range(len(sizes) + 1)]
         parts = []
         for number, (first, last) in enumerate(pairwise([self.first, *cuts])):
-            part = copy.copy(self)
-            vars(part).pop("_runs", None)
+            part = self.with_length(self.length)
             part.first, part.last, part.stride = first, last, stride if number and stride else self.stride
             if not len(part):
                 raise ValueError(
@@ -73,6 +75,14 @@ class Windows:
                 )
             parts.append(part)
         return tuple(parts)
+
+    def with_length(self, length: int, by_channel: bool | None = None) -> Self:
+        """The same part, in windows of another length: a held-out part can then read as much as a served model does."""
+        part = copy.copy(self)
+        vars(part).pop("_runs", None)
+        part.length = min(whole_number("length", length), int(self.source.lengths.max()))
+        part.by_channel = self.by_channel if by_channel is None else by_channel
+        return part
 
     def __len__(self) -> int:
         return int(self._runs[0][-1])
@@ -83,7 +93,7 @@ class Windows:
         run = np.searchsorted(offsets, index, side="right") - 1
         series, channel, end = runs[run]
         channels = slice(channel, channel + 1) if self.by_channel else EVERY
-        return self._example(series, int(end + (index - offsets[run]) * self.stride), channels)
+        return for_trainer(self._example(series, int(end + (index - offsets[run]) * self.stride), channels))
 
     @cached_property
     def _runs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -128,7 +138,11 @@ class ForecastWindows(Windows):
     """`past_values` of up to `context_length` steps, and as `labels` the next `prediction_length`.
 
     A past is at least as long as the horizon or the context, whichever is shorter. In a held-out part it reaches
-    back into the earlier parts, as a real forecast's would.
+    back into the earlier parts, as a real forecast's would. A table with dates also gives `periods`.
+
+    Args:
+        covariates: a table's columns that are known ahead, which become `future_covariates`.
+        past_covariates: those that are known only up to the origin.
     """
 
     def __init__(
@@ -139,12 +153,22 @@ class ForecastWindows(Windows):
         *,
         stride: int = 1,
         by_channel: bool = False,
+        covariates: Names | Covariates | None = None,
+        past_covariates: Names | None = None,
         **options: Unpack[TableOptions],
     ) -> None:
         whole_number("context_length", context_length)
         whole_number("prediction_length", prediction_length)
+        self.horizon, self.covariates = prediction_length, None
+        if isinstance(covariates, Covariates):
+            self.covariates, covariates = covariates, None
+        if names := [*as_names(covariates), *as_names(past_covariates)]:
+            data = to_panel(data, known=names, **options)
+            named = table_covariates(data, covariates, past_covariates)
+            self.covariates = self.covariates.joined(named) if self.covariates else named
         super().__init__(open_source(data, **options), context_length, stride, by_channel)
-        self.horizon = prediction_length
+        panel = self.source.panel
+        self.periods = calendar_periods(panel.axis) if panel else None
 
     @property
     def fewest_steps(self) -> int:
@@ -158,8 +182,14 @@ class ForecastWindows(Windows):
         return (known(origins - self.length, origins) > 0) & (known(origins, ends) > 0)
 
     def _example(self, series: int, end: int, channels: slice) -> Example:
-        values = self.source.read(series, max(0, end - self.horizon - self.length), end, channels)
-        return {"past_values": pad_left(values[: -self.horizon], self.length), "labels": values[-self.horizon :]}
+        origin = end - self.horizon
+        start = max(0, origin - self.length)
+        values = self.source.read(series, start, end, channels)
+        steps = {"past_values": values[: -self.horizon]}
+        steps |= self.covariates.inputs(series, start, origin, self.horizon) if self.covariates else {}
+        example = {name: pad_left(x, len(x) + self.length - (origin - start)) for name, x in steps.items()}
+        example |= {} if self.periods is None else {"periods": self.periods[series]}
+        return example | {"labels": values[-self.horizon :]}
 
 
 class ImputationWindows(Windows):
@@ -308,7 +338,7 @@ class LabelledSeries:
     def __getitem__(self, index: int) -> Example:
         series = self.indices[index]
         values = self.source.read(series, 0, self.length)
-        return {"past_values": pad_left(values, self.length), "labels": int(self.labels[series])}
+        return for_trainer({"past_values": pad_left(values, self.length), "labels": int(self.labels[series])})
 
 
 def pad_left(values: np.ndarray, length: int) -> np.ndarray:

@@ -1,16 +1,16 @@
-"""Forecasts of a panel's series from any origin, with the effect of known inputs."""
+"""Forecasts of a panel's series from any origin, with their covariates and calendar."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from symtime_hf.checks import quantile_levels, whole_number
-from symtime_hf.data.columns import listing
 from symtime_hf.data.covariates import Covariates
 from symtime_hf.data.panel import Panel
+from symtime_hf.data.seasons import calendar_periods
 from symtime_hf.inference.channels import channel_order
 from symtime_hf.inference.distributed import Runner
 
@@ -24,11 +24,18 @@ MAX_RESULTS = 250_000_000
 
 @dataclass(frozen=True)
 class Request:
-    """What to forecast. `quantiles` are as the user gave them; `levels` are those, and then the median."""
+    """What to forecast. `quantiles` are as the user gave them; `levels` are those, and then the median.
+
+    Attributes:
+        cross_learning: let a table's series lend each other effects and seasons.
+        effects: also give what each covariate adds to the mean.
+    """
 
     horizon: int
     quantiles: tuple[float, ...]
     nonnegative: bool | None = None
+    cross_learning: bool = True
+    effects: bool = False
 
     @classmethod
     def checked(cls, horizon: Any, quantiles: Any, nonnegative: bool | None = None) -> "Request":
@@ -66,17 +73,32 @@ def forecast_series(
     horizon: int,
     levels: Sequence[float],
     nonnegative: bool | None,
+    context: Sequence[Mapping[str, np.ndarray]] = (),
+    effects: bool = False,
 ) -> np.ndarray:
-    """`(series, channels, horizon, levels + 1)` for a batch of (time, channels): the quantiles, then the mean."""
+    """`(series, channels, horizon, levels + 1)` for a batch of (time, channels): the quantiles, then the mean.
+
+    Args:
+        context: for each series, further arguments of the model. Those with steps start where its `_window` does.
+        effects: put each covariate's effect between the quantiles and the mean.
+    """
     from symtime_hf.inference.batching import stack_padded
-    from symtime_hf.models.features.strides import LONGEST_HISTORY
     from symtime_hf.models.layers.quantiles import at_levels
 
-    most = max(LONGEST_HISTORY, model.config.reach)
-    windows = [past if len(past) <= most or np.isnan(past[-most:]).all() else past[-most:] for past in pasts]
-    out = model(stack_padded(windows, model.device), prediction_length=horizon, nonnegative=nonnegative)
-    parts = at_levels(out.quantile_outputs, levels).cpu(), out.mean_outputs[..., None].cpu()
-    return np.concatenate(parts, axis=-1).swapaxes(1, 2)
+    windows = [past[_window(model, past) :] for past in pasts] if not context else pasts
+    further = {name: stack_padded([row[name] for row in context], model.device) for name in (context or [{}])[0]}
+    out = model(stack_padded(windows, model.device), prediction_length=horizon, nonnegative=nonnegative, **further)
+    parts = at_levels(out.quantile_outputs, levels), *[out.covariate_effects] * effects, out.mean_outputs[..., None]
+    return np.concatenate([part.cpu() for part in parts], axis=-1).swapaxes(1, 2)
+
+
+def _window(model: "SymTimeForForecasting", past: np.ndarray, covariates: bool = False) -> int:
+    """The first step of `past` that the model reads."""
+    from symtime_hf.models.features.covariates.arguments import COVARIATE_HISTORY
+    from symtime_hf.models.features.strides import LONGEST_HISTORY
+
+    most = COVARIATE_HISTORY if covariates else max(LONGEST_HISTORY, model.config.reach)
+    return 0 if len(past) <= most or np.isnan(past[-most:]).all() else len(past) - most
 
 
 def predict(
@@ -87,9 +109,15 @@ def predict(
     request: Request,
     covariates: Covariates | None,
 ) -> np.ndarray:
-    """`(origins, horizon, levels + 1)`: the quantiles at `request.levels`, then the mean."""
+    """`(origins, horizon, levels + 1)`: the quantiles at `request.levels`, then the mean.
+
+    With `request.effects`, a column for each of the covariates' names comes between the two.
+    """
+    from symtime_hf.inference.lending import Lenders
+
     horizon, context = request.horizon, model.config.reach
-    if (size := len(origins) * horizon * (len(request.levels) + 1)) > MAX_RESULTS:
+    effects = len(covariates.names) if covariates and request.effects else 0
+    if (size := len(origins) * horizon * (len(request.levels) + effects + 1)) > MAX_RESULTS:
         raise ValueError(
             f"that is {size:,} numbers, and the limit is {MAX_RESULTS:,}; shorten `horizon` or split the data"
         )
@@ -104,34 +132,37 @@ def predict(
             raise ValueError("a model with a cycle_length reads no covariates; leave them out")
         return _predict_channels_together(model, runner, panel, origins, request)
 
-    def run(pasts: list[np.ndarray], nonnegative: bool | None) -> np.ndarray:
-        return forecast_series(model, [past[:, None] for past in pasts], horizon, request.levels, nonnegative)[:, 0]
+    periods = calendar_periods(panel.axis) if model.uses_calendar or covariates else None
+    sources = np.empty(0, int) if covariates is None else covariates.sources
+    lenders = None
+    if request.cross_learning and panel.rows is not None and (periods is not None or covariates):
+        lenders = Lenders(panel, origins, horizon, covariates, periods)
 
-    def forecast_batch(batch: list[Origin]) -> list[tuple[np.ndarray, bool, frozenset[int]]]:
-        pasts = [panel.series[series][:steps, channel] for series, channel, steps in batch]
-        results = np.empty((len(batch), horizon, len(request.levels) + 1))
-        stale = [bool(np.isnan(past[-1]) and np.isnan(past[-context:]).all()) for past in pasts]
-        effects = {}
-        if covariates is not None:
-            from symtime_hf.inference.covariates import HISTORY, fit_effect
-
-            for row, (series, _, steps) in enumerate(batch):
-                inputs = covariates.values[series][max(0, steps - HISTORY) : steps + horizon]
-                effect = fit_effect(pasts[row][-HISTORY:], inputs, covariates.categorical, panel.axis.season(series))
-                if effect and not stale[row]:
-                    effects[row] = effect
-        if plain := [row for row in range(len(batch)) if row not in effects]:
-            results[plain] = run([pasts[row] for row in plain], request.nonnegative)
+    def forecast_batch(batch: list[Origin]) -> list[np.ndarray]:
+        pasts, contexts = [], []
+        for series, channel, steps in batch:
+            past = panel.series[series][:steps, channel, None]
+            start = _window(model, past, covariates is not None)
+            pasts.append(past[start:])
+            contexts.append({} if covariates is None else covariates.inputs(series, start, steps, horizon))
+            contexts[-1] |= {} if periods is None else {"periods": periods[series]}
+        if lenders:
+            lenders.lend(batch, pasts, contexts)
+        found = forecast_series(model, pasts, horizon, request.levels, request.nonnegative, contexts, effects > 0)[:, 0]
         if effects:
-            bare = run([effect.remove(pasts[row][-HISTORY:]) for row, effect in effects.items()], False)
-            for (row, effect), forecast in zip(effects.items(), bare, strict=True):
-                clip = np.nanmin(pasts[row]) >= 0 if request.nonnegative is None else request.nonnegative
-                results[row] = effect.restore(forecast).clip(0 if clip else -np.inf)
-        used = [effects[row].columns if row in effects else frozenset() for row in range(len(batch))]
-        return list(zip(results, stale, used, strict=True))
+            levels = len(request.levels)
+            by_name = found[..., levels:-1] @ (sources[:, None] == np.arange(effects))
+            found = np.concatenate([found[..., :levels], by_name, found[..., -1:]], axis=-1)
+        return list(found)
 
-    sizes = [min(origin.steps, context) + horizon // 2 for origin in origins]
-    forecasts, stale, used = zip(*runner.map(forecast_batch, origins, sizes, model.device), strict=True)
+    def cost(steps: int) -> int:
+        """In steps of a plain forecast; the regression holds some hundred features of each."""
+        regression = (min(steps, 10_000) + horizon + len(sources)) * (3 + len(sources) // 32)
+        return min(steps, context) + horizon // 2 + (regression if covariates else 0)
+
+    forecasts = runner.map(forecast_batch, origins, [cost(origin.steps) for origin in origins], model.device)
+    latest = (panel.series[series][max(0, steps - context) : steps, channel] for series, channel, steps in origins)
+    stale = [bool(np.isnan(past[-1]) and np.isnan(past).all()) for past in latest]
     if any(stale):
         series, channel, _ = origins[stale.index(True)]
         warnings.warn(
@@ -139,10 +170,6 @@ def predict(
             f"its forecast is only the spread of its last known values ({sum(stale):,} such in all)",
             stacklevel=3,
         )
-    if covariates is not None:
-        helpful = frozenset().union(*used)
-        if idle := [name for column, name in enumerate(covariates.names) if column not in helpful]:
-            warnings.warn(f"not used, as the history shows no effect of their own: {listing(idle)}", stacklevel=3)
     return np.stack(forecasts)
 
 

@@ -84,7 +84,7 @@ class SymTimeConfig(PreTrainedConfig):
     # Trainer then hands `compute_metrics` one array, shaped like the labels.
     keys_to_ignore_at_inference: ClassVar[list[str]] = [
         *("hidden_states", "attentions", "losses"),
-        *("quantile_outputs", "mean_outputs", "reconstruction", "loc", "scale"),
+        *("quantile_outputs", "mean_outputs", "covariate_effects", "reconstruction", "loc", "scale"),
     ]
 
     format_version: int = FORMAT_VERSION

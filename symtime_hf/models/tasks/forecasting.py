@@ -1,5 +1,6 @@
 """SymTime for forecasting."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from transformers.utils import ModelOutput
 
 from symtime_hf.models.chunks import map_rows, maybe
 from symtime_hf.models.configuration import SymTimeConfig
+from symtime_hf.models.features.covariates.arguments import adjust
 from symtime_hf.models.features.scaling import check_channels, flatten_channels
 from symtime_hf.models.features.strides import SHORTEST_HISTORY, StridedViews, find_stride
 from symtime_hf.models.layers.encoder import Encoded
@@ -28,6 +30,8 @@ class SymTimeForForecastingOutput(ModelOutput):
         hidden_states: The embeddings and each layer's output, (batch, channels, patches, hidden).
         attentions: For each layer, (batch * channels, heads, tokens, tokens).
         mean_outputs: (batch, horizon, channels), the mean.
+        covariate_effects: (batch, horizon, channels, columns), what each covariate adds to the mean; those known
+            ahead come first. A flag is measured from its commoner value, and any other column from its mean.
     """
 
     loss: Tensor | None = None
@@ -36,6 +40,7 @@ class SymTimeForForecastingOutput(ModelOutput):
     hidden_states: tuple[Tensor, ...] | None = None
     attentions: tuple[Tensor, ...] | None = None
     mean_outputs: Tensor | None = None
+    covariate_effects: Tensor | None = None
 
 
 class SymTimeForForecasting(SymTimeReconstructionModel):
@@ -59,6 +64,11 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
             )
         super().__init__(config, config.prediction_length)
 
+    @property
+    def uses_calendar(self) -> bool:
+        """Whether `periods` count without covariates. The paper's head learns its data's seasons instead."""
+        return self.config.refine and not self.new_head
+
     def fit_cycle(self, values: Any) -> None:
         """Before training, learn the cycle from the training part: `values` (time, channels), NaN where missing."""
         if self.decomposition is None or self.decomposition.cycle is None:
@@ -75,6 +85,11 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
         output_attentions: bool | None = None,
         prediction_length: int | None = None,
         nonnegative: bool | None = None,
+        future_covariates: Tensor | None = None,
+        past_covariates: Tensor | None = None,
+        periods: Tensor | None = None,
+        shared_slopes: Tensor | None = None,
+        shared_season: Tensor | None = None,
     ) -> SymTimeForForecastingOutput:
         """
         Args:
@@ -83,6 +98,12 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
             labels: (batch, horizon, channels), what followed. NaN counts in no loss.
             prediction_length: The horizon, in place of the configuration's.
             nonnegative: Whether to stop at zero. By default, the channels that never went below it do.
+            future_covariates: (batch, time + horizon, columns), inputs known ahead, NaN where missing. A category
+                is a column of 0 and 1.
+            past_covariates: (batch, time, columns), inputs known only up to the end of `past_values`.
+            periods: (batch, any), the calendar's seasons in steps, such as 7 and 365.25 for days.
+            shared_slopes: (batch, channels, columns known ahead, 2), and
+            shared_season: (batch, time + horizon, channels), what other series lend; the pipeline computes them.
         """
         series = flatten_channels(past_values, past_observed_mask)
         batch, _, channels = past_values.shape
@@ -97,13 +118,29 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
 
         outputs = {"output_hidden_states": output_hidden_states, "output_attentions": output_attentions}
         targets = None if labels is None else flatten_channels(labels)
-        recent = series[:, -self.config.reach :]
+        covariates = future_covariates is not None or past_covariates is not None
+        adjustment = None
+        if covariates or (self.uses_calendar and not (periods is None and shared_season is None)):
+            if self.config.cycle_length:
+                raise ValueError("A model with a cycle_length reads no covariates; leave them out.")
+            context = future_covariates, past_covariates, periods, shared_slopes, shared_season
+            adjustment = adjust(self.model.readable(series) if not covariates else series, channels, horizon, *context)
+        rest = series if adjustment is None else adjustment.remainder
+
+        cut = None
         if self.training and targets is not None and self.config.training_origins > 1 and not self.new_head:
-            quantiles, targets, encoded = self._forecast_from_many_origins(recent, targets, outputs)
+            quantiles, cut, encoded = self._forecast_from_many_origins(rest, horizon, outputs)
+            targets = cut(torch.cat([series, targets], 1))
         else:
-            quantiles, encoded = self._forecast(recent, horizon, outputs)
+            quantiles, encoded = self._forecast(rest[:, -self.config.reach :], horizon, outputs)
             if self.config.refine:
-                quantiles = self._with_older_steps(series, quantiles)
+                quantiles = self._with_older_steps(rest, quantiles)
+        effects = None
+        if adjustment is not None:
+            if covariates:
+                effects = like_input(adjustment.in_units(mean_of(quantiles[:, -horizon:]).detach()), past_values)
+            quantiles = adjustment.restore(quantiles, cut)
+        recent = series[:, -self.config.reach :]
         self.account_for(quantiles, labels)
         if nonnegative or (nonnegative is None and self.config.refine):
             quantiles = stop_at_zero(quantiles, None if nonnegative else series)
@@ -116,6 +153,7 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
             hidden_states=by_channel(encoded.hidden_states, channels),
             attentions=encoded.attentions,
             mean_outputs=like_input(mean_of(latest), past_values),
+            covariate_effects=effects,
         )
 
     def _forecast(self, series: Tensor, horizon: int, outputs: dict[str, bool | None]) -> tuple[Tensor, Encoded]:
@@ -144,15 +182,19 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
         return quantiles
 
     def _forecast_from_many_origins(
-        self, series: Tensor, future: Tensor, outputs: dict[str, bool | None]
-    ) -> tuple[Tensor, Tensor, Encoded]:
-        """The forecasts of the latest patches and their targets, end to end. Causal attention gives all in one pass."""
-        size, horizon = self.config.patch_length, future.shape[1]
-        history = self.model.history(series)
+        self, series: Tensor, horizon: int, outputs: dict[str, bool | None]
+    ) -> tuple[Tensor, Callable[[Tensor], Tensor], Encoded]:
+        """The forecasts of the latest patches, end to end; causal attention gives all in one pass.
+
+        Also a function that takes their steps from (rows, time + horizon), with NaN for those that do not count.
+        """
+        size, history = self.config.patch_length, self.model.history(series)
         origins = min(self.config.training_origins, history.started.shape[1])
         wanted = {name: getattr(self.config, name) if value is None else value for name, value in outputs.items()}
         quantiles, encoded = self.model.forecast_from_patches(history, origins, horizon, **wanted)
-        whole = F.pad(torch.cat([series, future], 1), (size, 0), value=torch.nan)
-        targets = whole[:, -horizon - (origins - 1) * size :].unfold(1, horizon, size)
-        targets = targets.masked_fill(~history.varied[:, -origins:, None], torch.nan)
-        return quantiles.flatten(1, 2), targets.flatten(1), encoded
+
+        def cut(whole: Tensor) -> Tensor:
+            steps = F.pad(whole, (size, 0), value=torch.nan)[:, -horizon - (origins - 1) * size :]
+            return steps.unfold(1, horizon, size).masked_fill(~history.varied[:, -origins:, None], torch.nan).flatten(1)
+
+        return quantiles.flatten(1, 2), cut, encoded

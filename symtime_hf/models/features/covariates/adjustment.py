@@ -1,0 +1,100 @@
+"""Taking the covariates' and the calendar's effects out of a series, and putting them back on its forecast."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from symtime_hf.models.configuration import QUANTILE_LEVELS
+from symtime_hf.models.features.covariates.calendar import LongSeason
+from symtime_hf.models.features.covariates.effects import Effects, fit_effects
+from symtime_hf.models.features.covariates.link import Link
+from symtime_hf.models.features.covariates.steps import Steps
+from symtime_hf.models.features.scaling import masked_mean
+
+_EXPLAINED = 0.25
+_NORMAL_SCORES = [NormalDist().inv_cdf(level) for level in QUANTILE_LEVELS]
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """A series is `factor * remainder + offset` at each step, and the network forecasts the remainder."""
+
+    remainder: Tensor  # (rows, past)
+    factor: Tensor  # (rows, past + horizon)
+    offset: Tensor  # (rows, past + horizon)
+    doubt: Tensor  # (rows, past + horizon) the standard error of the effects, on the link's scale
+    effects: Effects
+    season: Tensor  # (rows, 1, horizon) on the link's scale
+
+    @classmethod
+    def of(
+        cls,
+        series: Tensor,
+        horizon: int,
+        periods: Tensor,
+        covariates: Tensor | None = None,
+        known: int = 0,
+        shared_slopes: Tensor | None = None,
+        shared_season: Tensor | None = None,
+    ) -> "Adjustment":
+        """
+        Args:
+            series: (rows, past), with NaN where missing.
+            periods: (rows, any), in steps; 1 or less is none.
+            covariates: (rows, columns, past + horizon); the first `known` columns are known ahead.
+            shared_slopes: (rows, known, 2), from `lending`.
+            shared_season: (rows, past + horizon), from `lending`.
+        """
+        series, past = series.detach()[:, None], series.shape[1]
+        steps = Steps.of(series.isfinite(), horizon, periods)
+        lent = torch.zeros_like(steps.phase, dtype=series.dtype)
+        lent = lent if shared_season is None else shared_season[:, None].nan_to_num()
+        with torch.autocast(series.device.type, enabled=False):
+            if covariates is None:
+                none = torch.zeros_like(lent).float()
+                effects = Effects(Link.of(series), none, none[..., past:], none[..., past:])
+            else:
+                effects = fit_effects(series, covariates.detach(), known, steps, shared_slopes, lent)
+            link, lent = effects.link, effects.link.of_change(lent)
+            own, variance = LongSeason(steps, periods).recall(link(series) - (effects.total + lent)[..., :past])
+        factor, offset = (x[:, 0] for x in _affine(series, effects.total + lent + own, link, steps))
+        remainder = (series[:, 0] - offset[:, :past]) / factor[:, :past]
+        doubt = F.pad((effects.variance + variance[..., past:]).sqrt()[:, 0], (past, 0))
+        return cls(remainder, factor, offset, doubt, effects, (lent + own)[..., past:])
+
+    def restore(self, quantiles: Tensor, cut: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+        """The series' quantiles (rows, steps, levels) from the remainder's, wider by the doubt in the effects.
+
+        They are of the horizon, or of the steps that `cut` takes from (rows, past + horizon).
+        """
+        factor, offset, doubt = (
+            (cut(x) if cut else x[:, self.remainder.shape[1] :])[..., None].nan_to_num()
+            for x in (self.factor, self.offset, self.doubt)
+        )
+        link, scores = self.effects.link, quantiles.new_tensor(_NORMAL_SCORES)
+        median = quantiles[..., QUANTILE_LEVELS.index(0.5), None]
+        added = scores * doubt * (link.spread + link.bend * (median.detach() - link.centre)).clamp_min(0)
+        unit = torch.where(added != 0, added, 1.0)
+        widened = median + unit * (((quantiles - median) / unit).square() + 1).sqrt()
+        return torch.where(added != 0, widened, quantiles) * factor + offset
+
+    def in_units(self, mean: Tensor) -> Tensor:
+        """(rows, horizon, columns): what each covariate adds to a forecast whose remainder has `mean` (rows, horizon)."""
+        past, link = self.remainder.shape[1], self.effects.link
+        total, change = self.effects.total[..., past:] + self.season, (self.factor[:, past:] - 1) * mean + self.offset[:, past:]
+        slope = link.spread + link.bend * (mean[:, None] - link.centre)
+        return (self.effects.parts * torch.where(total.abs() > 1e-4, change[:, None] / total, slope)).mT
+
+
+def _affine(series: Tensor, effect: Tensor, link: Link, steps: Steps) -> tuple[Tensor, Tensor]:
+    """`link.affine`, but without an offset for a series whose many zeros the effects do not explain: they stay zeros."""
+    factor, offset = link.affine(effect)
+    zeros = (series == 0).float()
+    explained = masked_mean(steps.deviations(effect), zeros).abs() > _EXPLAINED
+    chance = steps.mean((zeros - steps.profile(zeros)[..., : steps.past]).abs())
+    sparse = (chance > 0.2) & ~explained & ~link.signed
+    return torch.where(sparse, (factor + offset / link.level).clamp(0.1, 10), factor), torch.where(sparse, 0.0, offset)

@@ -1,0 +1,62 @@
+"""Covariates in standard units, with an expected value wherever one is missing."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from symtime_hf.models.chunks import maybe
+from symtime_hf.models.features.covariates.filters import fading_mean, lag, latest_known, mean_by_phase, steps_of, take
+from symtime_hf.models.features.covariates.steps import Steps
+from symtime_hf.models.features.scaling import differences, masked_mean
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A column of two values is a flag: it is 0 at its commoner value. Any other is 0 at its mean."""
+
+    values: Tensor  # (rows, columns, past + horizon)
+    unknown: Tensor  # like values; 0 where a value was given, and up to 1 as its stand-in grows uncertain
+    unit: Tensor  # (rows, columns, 1) a standard unit in the column's own
+    numeric: Tensor  # (rows, columns, 1) false for a flag
+
+    @classmethod
+    def of(cls, covariates: Tensor, steps: Steps) -> "Inputs":
+        """`covariates` is (rows, columns, past + horizon), with NaN where missing."""
+        known = covariates.isfinite()
+        latest = latest_known(known)
+        held = torch.where(known.any(2, keepdim=True), take(covariates, latest), 0.0)
+        low, high = held.amin(2, keepdim=True), held.amax(2, keepdim=True)
+        width = torch.where(high > low, high - low, 1.0)
+        x, given = ((held - low) / width).float(), known.float()
+
+        numeric = ((x > 0) & (x < 1)).any(2, keepdim=True)
+        weight = given * torch.where(steps_of(x) < steps.past, 1.0, 1e-3)  # the future counts if the past is constant
+        mean = masked_mean(x, weight)
+        spread = torch.where(numeric, masked_mean((x - mean).square(), weight).sqrt().clamp_min(1e-6), 0.5)
+        x = (x - torch.where(numeric, mean, (mean > 0.5).float())) / spread
+        x = torch.where(numeric, 3 * torch.asinh(x / 3), x)  # a downpour, or a typing error, has a limited say
+
+        return cls(*_fill(x, given, latest, steps), spread * width, numeric)
+
+
+def _fill(x: Tensor, given: Tensor, latest: Tensor, steps: Steps) -> tuple[Tensor, Tensor]:
+    """A missing value is the seasonal mean, what is left by then of the last deviation from it, and any steady drift."""
+    gap = (steps_of(x) - latest).clamp_min(0)
+    if not maybe(gap > 0):
+        return x, torch.zeros_like(x)
+    mean = masked_mean(x, given)
+    usual = mean + mean_by_phase(x - mean, given, steps.phase)
+    # A trend alone makes the phases' means differ, so they count only if they foretell the changes.
+    seasonal = _slope(differences(x), differences(usual), given)
+    usual = mean + (usual - mean) * (seasonal > 0.5)
+    deviation = take(x - usual, latest)
+    change = differences(deviation)
+    persistence = (1 - masked_mean(change.square(), given) / (2 * masked_mean(deviation.square(), given) + 1e-9)).clamp(1e-3, 1)
+    left, drift = (persistence.log() * gap).exp(), fading_mean(change, 12.0)
+    drift = take(drift, latest) * _slope(change, lag(drift, 1), given)
+    return torch.where(gap > 0, usual + left * (deviation + gap * drift), x), 1 - left.square()
+
+
+def _slope(y: Tensor, x: Tensor, weight: Tensor) -> Tensor:
+    return (masked_mean(x * y, weight) / (masked_mean(x.square(), weight) + 1e-12)).clamp(0, 1)
