@@ -16,7 +16,6 @@ from symtime_hf.data.panel import Panel, TableOptions, in_zone, read_times
 from symtime_hf.data.reading.numbers import to_floats
 from symtime_hf.data.time.axis import show, to_ticks
 
-
 MAX_COLUMNS = 1_000
 """Covariates in one call, where each category counts as one."""
 
@@ -50,7 +49,9 @@ class Covariates:
     @property
     def sources(self) -> np.ndarray:
         """For each column that `inputs` gives, the place of its covariate among `names`."""
-        return np.array([column for column, codes in self._layout for _ in range(1 + len(codes[1:]) * (len(codes) > 2))])
+        return np.array(
+            [column for column, codes in self._layout for _ in range(1 + len(codes[1:]) * (len(codes) > 2))]
+        )
 
     def inputs(self, series: int, start: int, origin: int, horizon: int) -> dict[str, np.ndarray]:
         """The model's `future_covariates` and `past_covariates`, for a forecast from the steps `start` to `origin`.
@@ -202,7 +203,9 @@ def _encode(past: pd.Series, future: pd.Series) -> tuple[np.ndarray, np.ndarray,
     seen = before_text.nunique()
     before, after = (labels.get_indexer(text).astype(float) for text in (before_text, after_text))
     if len(new := future[after >= seen].unique()):
-        warnings.warn(f"no effect of their own is known for {listing(list(new))}, new in column {past.name!r}", stacklevel=2)
+        warnings.warn(
+            f"no effect of their own is known for {listing(list(new))}, new in column {past.name!r}", stacklevel=2
+        )
     # An empty cell is a category where it is common, as a column of holidays is empty on ordinary days.
     if seen > 1 and (before < 0).mean() < 0.1:
         before[before < 0], after[after < 0] = np.nan, np.nan

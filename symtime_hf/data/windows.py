@@ -18,8 +18,8 @@ from symtime_hf.data.columns import Names, listing, matching, resolve
 from symtime_hf.data.covariates import Covariates, as_names, table_covariates
 from symtime_hf.data.panel import TableOptions, to_panel
 from symtime_hf.data.precision import for_trainer
-from symtime_hf.data.seasons import calendar_periods
 from symtime_hf.data.reading.numbers import to_floats
+from symtime_hf.data.seasons import calendar_periods
 from symtime_hf.data.sources import EVERY, Source, open_source
 
 Example = dict[str, Any]

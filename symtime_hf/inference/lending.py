@@ -14,8 +14,7 @@ import torch
 from symtime_hf.data.covariates import Covariates
 from symtime_hf.data.panel import Panel
 from symtime_hf.inference.batching import stack_padded
-from symtime_hf.models.features.covariates.effects import fit_slopes
-from symtime_hf.models.features.covariates.lending import common_season, lend_season, pool_slopes
+from symtime_hf.models.features.covariates.lending import common_season, fit_slopes, lend_season, pool_slopes
 from symtime_hf.models.features.covariates.link import Link
 from symtime_hf.models.features.covariates.steps import Steps
 
@@ -76,7 +75,10 @@ class Lenders:
             seasons.append(np.zeros(len(past) + self.horizon))
             if summary and summary.swing is not None and summary.season is not None:
                 start = len(summary.swing) + origin[2] - self._steps_until(origin[0], summary.cutoff) - len(past)
-                swings[-1], seasons[-1] = _cut(summary.swing, start, len(past)), _cut(summary.season, start, len(seasons[-1]))
+                swings[-1], seasons[-1] = (
+                    _cut(summary.swing, start, len(past)),
+                    _cut(summary.season, start, len(seasons[-1])),
+                )
         if any(np.nan_to_num(season).any() for season in seasons):
             lent = lend_season(stack_padded(pasts, _CPU).mT, stack_padded(swings, _CPU), stack_padded(seasons, _CPU))
             for context, row, season in zip(contexts, lent.numpy(), seasons, strict=True):
@@ -96,7 +98,7 @@ class Lenders:
     def _sum_up(self, cells: list[Cell], origins: list[Origin], periods: np.ndarray | None) -> None:
         calendars = self.panel.axis.calendars
         ends = np.array([calendars[series].ticks(np.array([steps - 1]))[0] for series, _, steps in origins])
-        # Series that end at many different times share fewer, earlier cutoffs, so that lending costs no more than forecasting.
+        # Series that end at many times share a few earlier cutoffs, so that lending costs no more than forecasting.
         cutoffs, most = np.unique(ends), max(_FEWEST_CUTOFFS, len(origins) // min(len(cells), MAX_LENDERS))
         if len(cutoffs) > most:
             cutoffs = np.unique(np.quantile(ends, np.linspace(0, 1, most), method="lower"))
@@ -133,11 +135,13 @@ class Lenders:
             for row, (series, start, stop, _) in enumerate(spans):
                 known = self.covariates.inputs(series, start, stop, 0)["future_covariates"]
                 own = values[row : row + 1, :, start - stop :]
-                slope, precision, rest = fit_slopes(own, torch.from_numpy(known.T)[None], Steps.of(own.isfinite(), 0, seasons[:1]))
+                slope, precision, rest = fit_slopes(
+                    own, torch.from_numpy(known.T)[None], Steps.of(own.isfinite(), 0, seasons[:1])
+                )
                 residuals[row, :, start - stop :] = rest[0]
                 fits.append((slope[0].numpy(), precision[0].numpy(), _size(known), ~(known <= 0).any(axis=0)))
             each, precisions, sizes, positive = map(np.stack, zip(*fits, strict=True))
-            relative = positive.all(axis=0)
+            relative = np.asarray(positive.all(axis=0))
             units = np.where(relative & (sizes > 0), sizes, 1.0)
             slopes = pool_slopes(torch.from_numpy(each * units), torch.from_numpy(precisions / units**2)).numpy()
         if periods is not None:
@@ -148,7 +152,7 @@ class Lenders:
 
 def _slopes(summary: _Summary | None, known: np.ndarray) -> np.ndarray:
     """(columns, 2) for a unit of each of a borrower's covariates, whose past is `known`."""
-    if summary is None or summary.slopes is None:
+    if summary is None or summary.slopes is None or summary.relative is None:
         return np.full((known.shape[1], 2), np.nan)
     size = _size(known)
     return summary.slopes / np.where(summary.relative, np.where(size > 0, size, np.nan), 1.0)[:, None] ** [1, 2]

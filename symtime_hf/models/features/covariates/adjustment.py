@@ -83,15 +83,18 @@ class Adjustment:
         return torch.where(added != 0, widened, quantiles) * factor + offset
 
     def in_units(self, mean: Tensor) -> Tensor:
-        """(rows, horizon, columns): what each covariate adds to a forecast whose remainder has `mean` (rows, horizon)."""
+        """(rows, horizon, columns): what each covariate adds where the remainder is `mean` (rows, horizon)."""
         past, link = self.remainder.shape[1], self.effects.link
-        total, change = self.effects.total[..., past:] + self.season, (self.factor[:, past:] - 1) * mean + self.offset[:, past:]
+        total, change = (
+            self.effects.total[..., past:] + self.season,
+            (self.factor[:, past:] - 1) * mean + self.offset[:, past:],
+        )
         slope = link.spread + link.bend * (mean[:, None] - link.centre)
         return (self.effects.parts * torch.where(total.abs() > 1e-4, change[:, None] / total, slope)).mT
 
 
 def _affine(series: Tensor, effect: Tensor, link: Link, steps: Steps) -> tuple[Tensor, Tensor]:
-    """`link.affine`, but without an offset for a series whose many zeros the effects do not explain: they stay zeros."""
+    """`link.affine`, but with no offset where the effects do not explain a series' many zeros, which stay zeros."""
     factor, offset = link.affine(effect)
     zeros = (series == 0).float()
     explained = masked_mean(steps.deviations(effect), zeros).abs() > _EXPLAINED

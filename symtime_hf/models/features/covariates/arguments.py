@@ -61,6 +61,8 @@ def _check(name: str, tensor: Tensor | None, shape: tuple[int | None, ...], axes
     """None in `shape` is any size but zero."""
     if tensor is None:
         return
-    if tensor.ndim != len(shape) or any(size != (size or 1 if wanted is None else wanted) for size, wanted in zip(tensor.shape, shape, strict=True)):
+    if tensor.ndim != len(shape) or any(
+        size != (size or 1 if wanted is None else wanted) for size, wanted in zip(tensor.shape, shape, strict=True)
+    ):
         sizes = ", ".join("any" if size is None else str(size) for size in shape)
         raise ValueError(f"{name} must be {axes}, here ({sizes}), not {tuple(tensor.shape)}.")

@@ -49,7 +49,11 @@ class LongSeason:
         swings = self.swings(values)
         peaks = self._peaks(swings)
         slow = self._mean(swings - peaks, 1 / 8) * self.steps.seen
-        found = [self._recall_band(slow), self._recall_band(swings - peaks - slow), self._recall_peaks(peaks, lone_peaks)]
+        found = [
+            self._recall_band(slow),
+            self._recall_band(swings - peaks - slow),
+            self._recall_peaks(peaks, lone_peaks),
+        ]
         season, variance = (sum(parts) * self.wanted for parts in zip(*found, strict=True))
         return season, variance
 
@@ -68,7 +72,12 @@ class LongSeason:
         mean = mean_by_phase(x, seen, self.phase)
         cycles = torch.zeros_like(mean).scatter_add(2, self.phase[..., :past], seen).gather(2, self.phase)
         others = (mean * cycles)[..., :past] - x
-        return mean, cycles, (x * others).sum(2, keepdim=True), (x.square() * (cycles[..., :past] - 1)).sum(2, keepdim=True)
+        return (
+            mean,
+            cycles,
+            (x * others).sum(2, keepdim=True),
+            (x.square() * (cycles[..., :past] - 1)).sum(2, keepdim=True),
+        )
 
     def _recall_band(self, band: Tensor) -> tuple[Tensor, Tensor]:
         mean, cycles, agreed, most = self._by_phase(band)

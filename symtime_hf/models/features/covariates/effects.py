@@ -73,7 +73,9 @@ def fit_effects(
     parts = F.pad(straight, (0, 0, 0, x.shape[1] - known)).scatter_add(1, curved[..., None].expand_as(own), own)
     # Where a covariate is missing, its effect may be anything that it has been.
     unknown = torch.cat([inputs.unknown, delay(pick_columns(inputs.unknown, leaders), lags)], 1)[..., past:]
-    variance = fit.doubt(steps) + (unknown * steps.mean(steps.deviations(torch.cat([parts, delayed], 1)).square())).sum(1)
+    variance = fit.doubt(steps) + (unknown * steps.mean(steps.deviations(torch.cat([parts, delayed], 1)).square())).sum(
+        1
+    )
     parts = parts.scatter_add(1, leaders[..., None].expand_as(delayed), delayed)
     return Effects(link, parts.sum(1, keepdim=True), parts[..., past:], variance[:, None])
 

@@ -41,7 +41,7 @@ class Inputs:
 
 
 def _fill(x: Tensor, given: Tensor, latest: Tensor, steps: Steps) -> tuple[Tensor, Tensor]:
-    """A missing value is the seasonal mean, what is left by then of the last deviation from it, and any steady drift."""
+    """A missing value is the seasonal mean, what is left of the last deviation from it, and any steady drift."""
     gap = (steps_of(x) - latest).clamp_min(0)
     if not maybe(gap > 0):
         return x, torch.zeros_like(x)
@@ -52,7 +52,9 @@ def _fill(x: Tensor, given: Tensor, latest: Tensor, steps: Steps) -> tuple[Tenso
     usual = mean + (usual - mean) * (seasonal > 0.5)
     deviation = take(x - usual, latest)
     change = differences(deviation)
-    persistence = (1 - masked_mean(change.square(), given) / (2 * masked_mean(deviation.square(), given) + 1e-9)).clamp(1e-3, 1)
+    persistence = (1 - masked_mean(change.square(), given) / (2 * masked_mean(deviation.square(), given) + 1e-9)).clamp(
+        1e-3, 1
+    )
     left, drift = (persistence.log() * gap).exp(), fading_mean(change, 12.0)
     drift = take(drift, latest) * _slope(change, lag(drift, 1), given)
     return torch.where(gap > 0, usual + left * (deviation + gap * drift), x), 1 - left.square()

@@ -21,7 +21,7 @@ _LEAST_SHARE = 0.02
 
 
 def find_lags(x: Tensor, errors: Tensor, whiten: Whitening) -> tuple[Tensor, Tensor, Tensor]:
-    """The columns of `x` (rows, found) that lead the series, by how many steps, and whether clearly (rows, found, 1)."""
+    """The columns of `x` (rows, found) that lead the series; by how many steps, and if clearly (rows, found, 1)."""
     # Changes are compared, as whitening leaves a little of any trend. That adds half to a correlation's variance.
     inputs, errors = (differences(values) * whiten.steps.seen for values in (whiten(x), errors))
     later = F.pad(errors[:, 0, 1:], (0, MAX_LAG)).unfold(1, MAX_LAG, 1)
