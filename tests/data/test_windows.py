@@ -71,8 +71,9 @@ def test_tables_datasets_and_arrays_give_the_same_windows():
     rows = datasets.Dataset.from_dict({"y": [[1.0], [None if x == 50 else x for x in STEPS]]}).select([1])
     expected = WindowCollator()(list(ForecastWindows(gappy, 8, 2)))
     for data in (frame.sample(frac=1, random_state=0), datasets.Dataset.from_pandas(frame, preserve_index=False), rows):
-        for name, values in WindowCollator()(list(ForecastWindows(data, 8, 2))).items():
-            assert_array_equal(values, expected[name])
+        batch = WindowCollator()(list(ForecastWindows(data, 8, 2)))
+        for name, values in expected.items():
+            assert_array_equal(batch[name], values)
 
 
 @pytest.mark.parametrize("kind", ["dataset", "memmap"])
