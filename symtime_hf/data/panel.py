@@ -395,6 +395,11 @@ def _sorting(codes: np.ndarray, ticks: np.ndarray, stable: bool = False) -> np.n
         return slice(None)
     key, distinct = pd.factorize(ticks, sort=True)
     key += codes * np.int64(len(distinct))
+    if (size := (int(codes.max()) + 1) * len(distinct)) <= 2 * len(key):  # most series have most times: no need to sort
+        rows = np.full(size, -1, np.int32)
+        rows[key] = np.arange(len(key), dtype=np.int32)
+        if len(order := rows[rows >= 0]) == len(key):
+            return order
     return np.argsort(key, kind="stable" if stable else None).astype(np.int32)
 
 

@@ -116,8 +116,9 @@ def build_axis(
         placements.append(found)
         repeated += len(repeats)
 
-    counts = Counter(found.freq for found in placements if found and _is_sure(found))
-    counts = counts or Counter(found.freq for found in placements if found)
+    counts = Counter(found.freq for found in placements if found)
+    if len(counts) > 1:
+        counts = Counter(found.freq for found in placements if found and _is_sure(found)) or counts
     common = counts.most_common(1)[0][0] if counts else None if dated else Freq("ticks", 1)
     axis, steps, moved, uneven = TimeAxis(times.dtype, [], []), np.empty(len(times), np.int32), 0, 0
     split = ""

@@ -224,7 +224,8 @@ def _within_hours(times: Times, found: Placement | None) -> Placement | None:
 
 def _exact_guesses(times: Times, dated: bool) -> Iterator[Freq]:
     gaps = times.local[1:] - times.local[:-1]
-    least, step = int(gaps.min()), int(np.gcd.reduce(gaps))
+    least = int(gaps.min())
+    step = int(np.gcd.reduce(gaps[gaps != least], initial=least))
     if times.utc is not times.local:
         step = max(step, int(np.gcd.reduce(np.diff(times.utc))))
     if dated and least >= 25 * DAY:

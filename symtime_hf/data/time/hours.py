@@ -60,7 +60,7 @@ def gaps_recur(steps: np.ndarray, step: int) -> bool:
     absent[steps] = False
     gaps = absent.nonzero()[0]
     by_chance = 1 - 0.85 * len(steps) / length
-    for lag in (per_day, 7 * per_day):
+    for lag in (per_day, 7 * per_day)[: 1 + (length > 14 * per_day)]:
         earlier = gaps[gaps.searchsorted(lag) :] - lag
         if np.count_nonzero(absent[earlier]) > by_chance * len(earlier) + 2:
             return True
