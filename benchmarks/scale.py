@@ -41,7 +41,7 @@ def run_command(path: Path, model: str) -> dict[str, float]:
     from symtime_hf import cli
     from symtime_hf.cli import options
     from symtime_hf.data import files, panel, writing
-    from symtime_hf.inference import pipeline, results
+    from symtime_hf.inference import outlook, results
 
     seconds = dict.fromkeys(("read", "calendars", "load_model", "predict", "write"), 0.0)
 
@@ -60,7 +60,7 @@ def run_command(path: Path, model: str) -> dict[str, float]:
     timed(panel, "to_panel", "calendars")
     timed(results, "forecast_result", "calendars")
     timed(options, "load_pipeline", "load_model")
-    timed(pipeline, "predict_next", "predict")
+    timed(outlook, "predict", "predict")
     timed(writing, "write_table", "write")
     output = path.with_name("forecast.parquet")
     if status := cli.main(["forecast", str(path), "--horizon", "14", "--model", model, "--output", str(output)]):

@@ -1,39 +1,31 @@
 """`symtime forecast`."""
 
 import argparse
-from pathlib import Path
 
-from symtime_hf.cli import options
+from symtime_hf.cli import forecasting, options
 
 EXAMPLES = """
   symtime forecast passengers.csv --horizon 12 --plot forecast.png
   symtime forecast shops.parquet --horizon 28 --target sales --output forecast.xlsx
-  symtime forecast shops.csv --horizon 28 --future planned-prices.csv
+  symtime forecast shops.csv --horizon 28 --future planned-prices.csv --holidays DE --components
+  symtime forecast shops.csv --horizon 28 --totals region --report shops.html
+  symtime forecast orders.csv --horizon 3 --freq W --aggregate sum --cumulative --quantiles 0.95
   symtime forecast air.csv --horizon 24 --na-value -200 --quantiles 0.05 0.5 0.95"""
 
 
 def register(subparsers: argparse._SubParsersAction) -> None:
-    parser = options.add_verb(subparsers, "forecast", "forecast every series in a file, with a band", EXAMPLES, run)
-    options.add_horizon(parser)
-    parser.add_argument("--future", type=Path, metavar="FILE", help="inputs known over the horizon, such as prices")
+    summary = "forecast every series in a file, with a prediction interval"
+    parser = options.add_verb(subparsers, "forecast", summary, EXAMPLES, run)
+    forecasting.add_horizon(parser)
+    forecasting.add_covariates(parser, future=True)
+    add = forecasting.add_planning(parser).add_argument
+    add("--components", action="store_true", help="split the mean into level, season and each covariate's effect")
 
 
 def run(args: argparse.Namespace) -> None:
-    from symtime_hf.data.covariates import future_frame
-
-    options.check_outputs(args, args.future)
-    future = future_frame(options.read_file(args, args.future)) if args.future else None
-    panel = options.read_panel(args, known=[] if future is None else list(future))
-    panel = panel.without_rows() if future is None else panel
-    horizon = options.read_horizon(args, panel)
+    panel, horizon, keywords = forecasting.read_job(args)
     pipe = options.load_pipeline(args)
     table = pipe.forecast(
-        panel,
-        horizon,
-        quantiles=args.quantiles,
-        future=future,
-        nonnegative=args.nonnegative,
-        plot=args.plot,
-        **options.table_options(args),
+        panel, horizon, quantiles=args.quantiles, components=args.components, plot=args.plot, **keywords
     )
     options.deliver(args, table)

@@ -1,7 +1,8 @@
-"""The pipeline: one loaded model, and a verb for each thing to do with a series."""
+"""The pipeline: one loaded model, and a method for each thing to do with a series."""
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -11,14 +12,15 @@ import numpy as np
 import symtime_hf
 from symtime_hf.checks import quantile_levels
 from symtime_hf.data.columns import Names
-from symtime_hf.data.covariates import future_frame, join_future, past_covariates
 from symtime_hf.data.frames import like
 from symtime_hf.data.panel import TableOptions, to_panel
 from symtime_hf.inference import results
 from symtime_hf.inference.backtest import run_backtest
 from symtime_hf.inference.distributed import Runner
-from symtime_hf.inference.forecast import Request, predict_next
+from symtime_hf.inference.forecast import Request
+from symtime_hf.inference.outlook import Inputs, Job
 from symtime_hf.inference.pairing import labelled_panel, references_for, training_cases
+from symtime_hf.inference.report import check_report, write_report
 
 if TYPE_CHECKING:
     from symtime_hf.inference.match import Matcher
@@ -33,7 +35,7 @@ class SymTimePipeline:
 
     `data` is one series, a list of series, or a table. A series is an array, tensor or list, `(time,)` or
     `(time, channels)`, with NaN for a missing value. A table is from pandas, polars or datasets, wide or long, and
-    its answer is a table of the same library; `TableOptions` lists the keywords that say how to read it. Every verb
+    its answer is a table of the same library; `TableOptions` lists the keywords that say how to read it. Every method
     but `match` takes `plot`: a file name, or a matplotlib `Figure` to draw on.
 
     Example:
@@ -87,8 +89,15 @@ class SymTimePipeline:
         *,
         quantiles: Sequence[float] = QUANTILES,
         future: Any = None,
+        past_covariates: Names | None = None,
+        holidays: str | None = None,
+        cross_learning: bool = True,
+        totals: Any = None,
+        cumulative: bool = False,
+        components: bool = False,
         nonnegative: bool | None = None,
         plot: "Canvas | None" = None,
+        report: str | os.PathLike[str] | None = None,
         **options: Unpack[TableOptions],
     ) -> Any:
         """Forecast each series and channel from its latest 2,048 steps, or more where it has a longer period.
@@ -96,21 +105,67 @@ class SymTimePipeline:
         Args:
             horizon: steps to forecast; a fine-tuned model's own if left out.
             quantiles: levels from 0.01 to 0.99.
-            future: a table of inputs known over the horizon, such as price or holidays, whose past is in `data`.
+            future: a table of covariates known over the horizon, such as prices, whose past is in `data`.
+            past_covariates: columns known only up to the origin, such as orders that lead shipments.
+            holidays: a country or subdivision, such as "DE" or "ES-MD", whose public holidays become covariates.
+            cross_learning: let a table's series lend each other effects and seasons.
+            totals: also forecast the total for each value of these columns, and the whole, with means that add up.
+                True gives the whole alone.
+            cumulative: forecast the running total from the first step on, such as the demand over a lead time.
+            components: also split the mean into "level", "season" and each covariate's effect.
             nonnegative: clip at zero; None clips the series that never went below it.
+            report: an HTML file to write, with the forecasts, a backtest, their drivers and the series to check.
 
         Returns:
             A `Forecast` for arrays. For a table, one row for each series, target and step: id, time, "target",
-            "mean" and a column for each quantile.
+            "mean" and a column for each quantile and component.
         """
-        request = self._request(horizon, quantiles, nonnegative)
-        known = None if future is None else future_frame(future)
-        panel = to_panel(data, known=[] if known is None else list(known), **options)
-        covariates = None if known is None else join_future(panel, known, request.horizon, options)
-        forecasts = predict_next(self._forecaster, self.runner, panel, request, covariates)
+        request = self._request(horizon, quantiles, nonnegative, cross_learning)
+        named = {"future": future, "past_covariates": past_covariates, "holidays": holidays, "totals": totals}
+        job = self._job(Inputs.read(data, request.horizon, options, **named), request, cumulative)
+        check_report(report)
+        outlook = job.run(components=components or report is not None)
+        if report is not None:
+            write_report(report, job, outlook=outlook)
+            outlook = outlook if components else replace(outlook, components={})
         if plot is not None:
-            _plots().plot_forecast(plot, panel, forecasts, request)
-        return results.forecast_result(panel, forecasts, request)
+            _plots().plot_forecast(plot, outlook)
+        return results.forecast_result(outlook)
+
+    def sample(
+        self,
+        data: Any,
+        horizon: int | None = None,
+        *,
+        paths: int = 100,
+        seed: int = 0,
+        future: Any = None,
+        past_covariates: Names | None = None,
+        holidays: str | None = None,
+        cross_learning: bool = True,
+        nonnegative: bool | None = None,
+        plot: "Canvas | None" = None,
+        **options: Unpack[TableOptions],
+    ) -> Any:
+        """Draw possible futures. Each step keeps the quantiles of `forecast`, whose other arguments these are.
+
+        Args:
+            paths: futures for each series and channel. Those of different series are independent.
+            seed: the same one gives the same paths.
+
+        Returns:
+            `([series,] paths, horizon[, channels])` for arrays. For a table, one row for each series, target, path
+            and step: id, time, "target", "path" and "value".
+        """
+        from symtime_hf.inference.sample import draw_paths, paths_result
+
+        request = self._request(horizon, QUANTILES, nonnegative, cross_learning)
+        named = {"future": future, "past_covariates": past_covariates, "holidays": holidays}
+        inputs = Inputs.read(data, request.horizon, options, **named)
+        drawn = draw_paths(self._job(inputs, request), paths, seed)
+        if plot is not None:
+            _plots().plot_paths(plot, inputs.panel, drawn)
+        return paths_result(inputs.panel, drawn)
 
     def backtest(
         self,
@@ -122,12 +177,18 @@ class SymTimePipeline:
         season: int | None = None,
         quantiles: Sequence[float] = QUANTILES,
         covariates: Names | None = None,
+        past_covariates: Names | None = None,
+        holidays: str | None = None,
+        cross_learning: bool = True,
+        totals: Any = None,
+        cumulative: bool = False,
         nonnegative: bool | None = None,
         details: bool = False,
         plot: "Canvas | None" = None,
+        report: str | os.PathLike[str] | None = None,
         **options: Unpack[TableOptions],
     ) -> Any:
-        """Forecast the end of each series from earlier origins, and compare with what happened.
+        """Forecast the end of each series from earlier origins, as `forecast` would, and compare with what happened.
 
         Args:
             windows: origins in each series; a short series gets as many as fit.
@@ -138,17 +199,26 @@ class SymTimePipeline:
 
         Returns:
             A table with a row for each series and target, then one "overall": the median's MAE and MASE beside
-            seasonal naive's, their ratio, and the share of values between the outermost quantiles.
+            seasonal naive's, their ratio, the share of values between the outermost quantiles, the mean's bias and
+            RMSE, and the quantile loss.
         """
-        request = self._request(horizon, quantiles, nonnegative)
-        names = [] if covariates is None else covariates if isinstance(covariates, list | tuple) else [covariates]
-        panel = to_panel(data, known=names, **options)
-        known = past_covariates(panel, names) if names else None
-        backtest = run_backtest(self._forecaster, self.runner, panel, request, windows, stride, season, known)
+        request = self._request(horizon, quantiles, nonnegative, cross_learning)
+        named = {"covariates": covariates, "past_covariates": past_covariates, "holidays": holidays, "totals": totals}
+        job = self._job(Inputs.read(data, request.horizon, options, **named), request, cumulative)
+        check_report(report)
+        backtest = run_backtest(job, windows, stride, season)
         scores = backtest.scores()
+        if report is not None:
+            write_report(report, job, backtest=backtest)
         if plot is not None:
             _plots().plot_backtest(plot, backtest, scores)
-        return like(panel.source, backtest.details() if details else backtest.summary(scores))
+        return like(job.inputs.panel.source, backtest.details() if details else backtest.summary(scores))
+
+    def predict_df(self, df: Any, future_df: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """Chronos-2's method of this name, with the arguments of `symtime_hf.integrations.chronos.predict_df`."""
+        from symtime_hf.integrations.chronos import predict_df
+
+        return predict_df(self, df, future_df, *args, **kwargs)
 
     def impute(
         self,
@@ -173,10 +243,10 @@ class SymTimePipeline:
 
         levels = () if quantiles is None else quantile_levels(quantiles)
         panel = to_panel(data, **options)
-        filled, bands = zip(*impute_series(self._imputer, self.runner, panel, levels), strict=True)
+        filled, intervals = zip(*impute_series(self._imputer, self.runner, panel, levels), strict=True)
         if plot is not None:
             _plots().plot_imputation(plot, panel, filled)
-        return results.imputation_result(panel, filled, bands, levels, add_rows)
+        return results.imputation_result(panel, filled, intervals, levels, add_rows)
 
     def detect(
         self, data: Any, reference: Any = None, *, plot: "Canvas | None" = None, **options: Unpack[TableOptions]
@@ -244,7 +314,7 @@ class SymTimePipeline:
         else:
             cases = training_cases(panel, train, labels, label_column, options)
             with self.runner.showing_progress():
-                classifier = SymTimeClassifier(self.model).fit(*cases)
+                classifier = SymTimeClassifier(self.model, axes="series,time,channels").fit(*cases)
                 classes, probabilities = classifier.classes_, classifier.predict_proba(panel.series)
         predicted = np.asarray(classes)[probabilities.argmax(axis=1)]
         if plot is not None:
@@ -328,10 +398,14 @@ class SymTimePipeline:
 
         return convert(self.model).push_to_hub(repo_id, **options)
 
-    def _request(self, horizon: int | None, quantiles: Sequence[float], nonnegative: bool | None) -> Request:
-        return Request.checked(
-            self.model.config.prediction_length if horizon is None else horizon, quantiles, nonnegative
-        )
+    def _request(
+        self, horizon: int | None, quantiles: Sequence[float], nonnegative: bool | None, cross_learning: bool
+    ) -> Request:
+        horizon = self.model.config.prediction_length if horizon is None else horizon
+        return replace(Request.checked(horizon, quantiles, nonnegative), cross_learning=cross_learning)
+
+    def _job(self, inputs: Inputs, request: Request, cumulative: bool = False) -> Job:
+        return Job(self._forecaster, self.runner, inputs, request, cumulative)
 
 
 def _plots() -> ModuleType:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from symtime_hf.data.frames import like
 from symtime_hf.data.panel import Panel
-from symtime_hf.inference.forecast import Request
+from symtime_hf.inference.outlook import Outlook
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,14 @@ class Forecast:
         median: `([series,] horizon[, channels])`.
         mean: of the same shape as `median`.
         levels: the levels on the last axis of `quantiles`.
+        components: if asked for, "level" and "season", which add up to `mean`.
     """
 
     quantiles: np.ndarray
     median: np.ndarray
     mean: np.ndarray
     levels: tuple[float, ...]
+    components: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -45,27 +47,39 @@ class Imputation:
     levels: tuple[float, ...]
 
 
-def forecast_result(panel: Panel, forecasts: np.ndarray, request: Request) -> Any:
-    """The answer for `forecasts` of shape `(series, channels, horizon, levels + 1)`."""
-    if panel.rows is None:
-        shaped = forecasts[:, 0] if panel.flat else forecasts.swapaxes(1, 2)
-        shaped = shaped[0] if panel.single else shaped
-        return Forecast(
-            shaped[..., : len(request.quantiles)], shaped[..., request.median], shaped[..., -1], request.quantiles
-        )
-    series, channel, step = np.indices(forecasts.shape[:3], np.int32).reshape(3, -1)
-    times = panel.following(request.horizon).take(series * request.horizon + step)
-    return like(panel.source, forecast_table(panel, series, channel, times, forecasts, request))
+def forecast_result(outlook: Outlook) -> Any:
+    """The answer for forecasts from the end of every series and channel."""
+    panel, request = outlook.inputs.panel, outlook.request
+    shape = len(panel.series), len(panel.channels), request.horizon
+    if panel.rows is not None:
+        series, channel, step = np.indices(shape, np.int32).reshape(3, -1)
+        times = panel.following(request.horizon).take(series * request.horizon + step)
+        return like(panel.source, forecast_table(outlook, series, channel, times))
+
+    def shaped(values: np.ndarray) -> np.ndarray:
+        values = values.reshape(*shape, *values.shape[2:])
+        values = values[:, 0] if panel.flat else values.swapaxes(1, 2)
+        return values[0] if panel.single else values
+
+    found, parts = shaped(outlook.forecasts), {name: shaped(part) for name, part in outlook.components.items()}
+    return Forecast(
+        found[..., : len(request.quantiles)], found[..., request.median], found[..., -1], request.quantiles, parts
+    )
 
 
-def forecast_table(
-    panel: Panel, series: np.ndarray, channel: np.ndarray, times: pd.Index, forecasts: np.ndarray, request: Request
-) -> pd.DataFrame:
-    """One row for each forecast step: id, time, target, mean and quantiles."""
-    values = forecasts.reshape(len(series), -1)
-    columns = {"target": target_names(panel).take(channel), "mean": values[:, -1]}
-    columns |= {f"{level:g}": values[:, place] for place, level in enumerate(request.quantiles)}
-    return with_columns(with_columns(panel.ids.take(series), {panel.time_name: times}), columns)
+def forecast_table(outlook: Outlook, series: np.ndarray, channel: np.ndarray, times: pd.Index) -> pd.DataFrame:
+    """One row for each forecast step: id, time, target, mean, quantiles and any components."""
+    values = outlook.forecasts.reshape(len(series), -1)
+    columns = {"mean": values[:, -1]}
+    columns |= {f"{level:g}": values[:, place] for place, level in enumerate(outlook.request.quantiles)}
+    table = with_columns(step_table(outlook.inputs.panel, series, channel, times), columns)
+    return with_columns(table, {name: part.ravel() for name, part in outlook.components.items()})
+
+
+def step_table(panel: Panel, series: np.ndarray, channel: np.ndarray, times: pd.Index) -> pd.DataFrame:
+    """The id, time and target of each row of a result."""
+    dated = with_columns(panel.ids.take(series), {panel.time_name: times})
+    return with_columns(dated, {"target": target_names(panel).take(channel)})
 
 
 def target_names(panel: Panel) -> pd.Index:
@@ -85,8 +99,8 @@ def imputation_result(
 ) -> Any:
     """The input with its gaps filled and all else as given, and the quantiles at any `levels`."""
     if panel.rows is None:
-        arrays = _as_given(panel, filled)
-        return Imputation(arrays, _as_given(panel, bands), levels) if levels else arrays
+        arrays = panel.like_source(filled)
+        return Imputation(arrays, panel.like_source(bands), levels) if levels else arrays
     frame, cells, values = panel.rows.frame.copy(), panel.rows.cells, np.concatenate(filled)
     absent = len(values) - len(cells)
     if absent and add_rows:
@@ -134,14 +148,6 @@ def detection_result(panel: Panel, detections: Sequence[Any]) -> Any:
 def series_result(panel: Panel, array: np.ndarray, columns: Mapping[str, Any]) -> Any:
     """`array` for arrays; for a table, one row for each series."""
     return array if panel.rows is None else like(panel.source, with_columns(panel.ids, columns))
-
-
-def _as_given(panel: Panel, each: Sequence[np.ndarray]) -> Any:
-    """Arrays (time, channels, ...) in the form of the input: one, a list, or a stack."""
-    arrays = [values[:, 0] if panel.flat else values for values in each]
-    if panel.single:
-        return arrays[0]
-    return np.stack(arrays) if getattr(panel.source, "ndim", 0) == 3 else arrays
 
 
 def _with_every_step(panel: Panel) -> pd.DataFrame:

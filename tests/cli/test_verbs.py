@@ -49,6 +49,9 @@ def test_a_terminal_gets_an_aligned_table_without_control_characters(run, monkey
     ("verb", "rows", "column"),
     [
         ("backtest --horizon 12", 2, "mase"),
+        ("backtest --horizon 12 --cumulative --holidays US", 2, "bias"),
+        ("forecast --horizon 12 --components", 12, "season"),
+        ("sample --horizon 12 --paths 5", 60, "value"),
         ("impute", 526, "co2_ppm"),
         ("detect", 526, "flag"),
         ("embed", 1, "feature_0"),
@@ -69,6 +72,14 @@ def test_classify_reports_its_accuracy(run):
     assert (status, err) == (0, "symtime: accuracy 100.0% (8 of 8)\n")
     assert pd.read_csv(io.StringIO(out))["predicted"].tolist() == [1, 6] * 4
     assert Path("matrix.png").read_bytes().startswith(PNG)
+
+
+def test_totals_and_a_report_come_from_their_options(run):
+    rows = [f"{shop},{shop % 2},2024-01-{day:02},{10 * shop}" for shop in (1, 2, 3) for day in range(1, 30)]
+    Path("a.csv").write_text("\n".join(["shop,region,day,y", *rows]))
+    out = run("forecast a.csv --horizon 1 --id-column shop --totals region --report r.html")[1]
+    assert pd.read_csv(io.StringIO(out))["mean"].round().tolist() == [10, 20, 30, 20, 40, 60]
+    assert "total / total" in Path("r.html").read_text()
 
 
 def test_known_inputs_come_from_a_second_file(run):
@@ -96,6 +107,9 @@ def test_known_inputs_come_from_a_second_file(run):
         ("y\n1\n2\n", "--horizon 3 --future co2.csv --output co2.csv", "also an input"),
         ("y\n1\n2\n", "--horizon 3 --output a.docx", "end it in .csv"),
         ("y\n1\n2\n", "--horizon 3 --plot a.docx", "end it in .png"),
+        ("y\n1\n2\n", "--horizon 3 --report a.csv", "end a.csv in .html"),
+        ("y\n1\n2\n", "--horizon 3 --holidays DE", "--holidays needs a table with dates"),
+        ("y\n1\n2\n", "--horizon 3 --totals", "--totals needs several series"),
         ("y\n1\n2\n", "--horizon 3 --output nowhere/a.csv", "no folder nowhere"),
     ],
 )

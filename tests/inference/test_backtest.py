@@ -2,8 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-
-from symtime_hf.inference.pipeline import SymTimePipeline
+from sklearn.metrics import mean_pinball_loss, root_mean_squared_error
 
 STEPS = np.arange(70)
 SHOPS = pd.DataFrame(
@@ -13,11 +12,6 @@ SHOPS = pd.DataFrame(
         "y": np.r_[STEPS + 10.0 * (STEPS % 7), 100 + np.random.default_rng(0).normal(size=70)],
     }
 )
-
-
-@pytest.fixture(scope="module")
-def pipe():
-    return SymTimePipeline.from_pretrained("symtime-small")
 
 
 def test_each_window_is_the_forecast_from_its_past_alone(pipe):
@@ -56,3 +50,13 @@ def test_short_series_get_the_windows_that_fit(pipe):
         pipe.backtest(STEPS, 70)
     with pytest.raises(ValueError, match="`windows` must be from 1"):
         pipe.backtest(STEPS, 7, windows=0)
+
+
+def test_the_mean_and_the_quantiles_are_scored_too(pipe):
+    scores, details = (pipe.backtest(SHOPS, 7, windows=3, quantiles=[0.9], details=flag) for flag in (False, True))
+    miss = details["mean"] - details["actual"]
+    for row, (_, shop) in enumerate(details.groupby("shop")):
+        loss = mean_pinball_loss(shop["actual"], shop["0.9"], alpha=0.9)
+        expected = [miss[shop.index].mean(), root_mean_squared_error(shop["actual"], shop["mean"]), loss]
+        assert_allclose(scores.loc[row, ["bias", "rmse", "quantile_loss"]].tolist(), expected)
+    assert_allclose(scores.loc[2, ["bias", "rmse"]].tolist(), [miss.mean(), np.sqrt((miss**2).mean())])

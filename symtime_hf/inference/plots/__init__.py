@@ -3,7 +3,7 @@
 from symtime_hf.inference.plots.canvas import Canvas, check_format
 from symtime_hf.inference.plots.classify import plot_classes, plot_embedding
 from symtime_hf.inference.plots.detect import plot_detection
-from symtime_hf.inference.plots.forecast import plot_backtest, plot_forecast
+from symtime_hf.inference.plots.forecast import plot_backtest, plot_forecast, plot_paths
 from symtime_hf.inference.plots.impute import plot_imputation
 
 __all__ = [
@@ -15,4 +15,5 @@ __all__ = [
     "plot_embedding",
     "plot_forecast",
     "plot_imputation",
+    "plot_paths",
 ]
