@@ -106,7 +106,9 @@ class Adapter:
         """Those that the adapter carries, unless it names another base model by now."""
         file = self._file(SAFE_WEIGHTS_INDEX_NAME)
         index = json.loads(Path(file).read_text("utf-8")) if file else {}
-        if index.get("metadata", {}).get("frozen_base", False) != self.settings.get("base_model_name_or_path"):
+        if index.get("metadata", {}).get("frozen_base", False) != (
+            self.settings.get("base_model_name_or_path") or None
+        ):
             return None
         name = Path(min(index["weight_map"].values())).name
         if (file := self._file(name)) is None:

@@ -55,4 +55,4 @@ def add_lora(model: Any, rank: int = 8, **options: Any) -> Any:
         "target_modules": r"model\.encoder\.layers\.\d+\.(qkv|out|up|down)",
         "modules_to_save": [name for name, _ in model.named_children() if name != "model"],
     }
-    return SymTimeAdapter(model, LoraConfig(r=rank, **defaults | options | {"base_model_name_or_path": base}))
+    return SymTimeAdapter(model, LoraConfig(r=rank, base_model_name_or_path=base, **defaults | options))
