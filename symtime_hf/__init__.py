@@ -1,9 +1,41 @@
 """SymTime: a time-series model pre-trained on synthetic pairs of series and formulas."""
 
+# ruff: noqa: F401
+
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from symtime_hf.hub import registration
+
+if TYPE_CHECKING:  # for editors and the API reference
+    from symtime_hf.data.collators import WindowCollator
+    from symtime_hf.data.files import read_cases, read_table
+    from symtime_hf.data.windows import AnomalyWindows, ForecastWindows, ImputationWindows, LabelledSeries
+    from symtime_hf.evaluation import load_metric
+    from symtime_hf.inference.classifier import SymTimeClassifier
+    from symtime_hf.inference.detect import Detection
+    from symtime_hf.inference.pipeline import SymTimePipeline
+    from symtime_hf.inference.results import Forecast, Imputation
+    from symtime_hf.models import (
+        QUANTILE_LEVELS,
+        SymTimeConfig,
+        SymTimeForAnomalyDetection,
+        SymTimeForAnomalyDetectionOutput,
+        SymTimeForClassification,
+        SymTimeForClassificationOutput,
+        SymTimeForForecasting,
+        SymTimeForForecastingOutput,
+        SymTimeForImputation,
+        SymTimeForImputationOutput,
+        SymTimeForPreTraining,
+        SymTimeForPreTrainingOutput,
+        SymTimeModel,
+        SymTimeModelOutput,
+        SymTimeTokenizer,
+        locate,
+    )
+    from symtime_hf.training.finetuning.lora import add_lora
+    from symtime_hf.training.finetuning.trainer import SymTimeTrainer
 
 __version__ = "0.4.0"
 
@@ -12,6 +44,8 @@ _MODULES = {
     "models": [
         *("SymTimeConfig", "SymTimeModel", "SymTimeTokenizer", "SymTimeForPreTraining", "SymTimeForForecasting"),
         *("SymTimeForClassification", "SymTimeForImputation", "SymTimeForAnomalyDetection"),
+        *("SymTimeModelOutput", "SymTimeForPreTrainingOutput", "SymTimeForForecastingOutput"),
+        *("SymTimeForClassificationOutput", "SymTimeForImputationOutput", "SymTimeForAnomalyDetectionOutput"),
         *("QUANTILE_LEVELS", "locate"),
     ],
     "data.windows": ["AnomalyWindows", "ForecastWindows", "ImputationWindows", "LabelledSeries"],

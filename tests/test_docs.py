@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import symtime_hf
+
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^(?P<skip><!-- no-run -->\n)?```python\n(?P<code>.*?)^```", re.MULTILINE | re.DOTALL)
 
@@ -44,3 +46,8 @@ def test_every_link_leads_to_a_file_and_a_heading():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {file}#{anchor}")
     assert not broken
+
+
+def test_every_public_name_is_in_the_api_reference():
+    listed = re.findall(r"^::: symtime_hf\.(\w+)$", (ROOT / "docs" / "reference.md").read_text("utf-8"), re.MULTILINE)
+    assert set(listed) - {"s2"} == set(symtime_hf.__all__)

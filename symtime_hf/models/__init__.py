@@ -2,24 +2,30 @@
 
 from transformers import AutoConfig, AutoModel, AutoModelForTimeSeriesPrediction, AutoTokenizer
 
-from symtime_hf.models.backbone import SymTimeModel
+from symtime_hf.models.backbone import SymTimeModel, SymTimeModelOutput
 from symtime_hf.models.configuration import QUANTILE_LEVELS, SymTimeConfig, locate
-from symtime_hf.models.pretraining.model import SymTimeForPreTraining
+from symtime_hf.models.pretraining.model import SymTimeForPreTraining, SymTimeForPreTrainingOutput
 from symtime_hf.models.pretraining.tokenization import SymTimeTokenizer
-from symtime_hf.models.tasks.anomaly_detection import SymTimeForAnomalyDetection
-from symtime_hf.models.tasks.classification import SymTimeForClassification
-from symtime_hf.models.tasks.forecasting import SymTimeForForecasting
-from symtime_hf.models.tasks.imputation import SymTimeForImputation
+from symtime_hf.models.tasks.anomaly_detection import SymTimeForAnomalyDetection, SymTimeForAnomalyDetectionOutput
+from symtime_hf.models.tasks.classification import SymTimeForClassification, SymTimeForClassificationOutput
+from symtime_hf.models.tasks.forecasting import SymTimeForForecasting, SymTimeForForecastingOutput
+from symtime_hf.models.tasks.imputation import SymTimeForImputation, SymTimeForImputationOutput
 
 __all__ = [
     "QUANTILE_LEVELS",
     "SymTimeConfig",
     "SymTimeForAnomalyDetection",
+    "SymTimeForAnomalyDetectionOutput",
     "SymTimeForClassification",
+    "SymTimeForClassificationOutput",
     "SymTimeForForecasting",
+    "SymTimeForForecastingOutput",
     "SymTimeForImputation",
+    "SymTimeForImputationOutput",
     "SymTimeForPreTraining",
+    "SymTimeForPreTrainingOutput",
     "SymTimeModel",
+    "SymTimeModelOutput",
     "SymTimeTokenizer",
     "locate",
 ]

@@ -43,7 +43,7 @@ def public_name(name: str) -> str:
 class SymTimeConfig(PreTrainedConfig):
     """The defaults are `symtime-base`; `SymTimeConfig.of_size("small")` gives the others.
 
-    Args:
+    Attributes:
         patch_length: Steps in a patch.
         context_length: The most recent steps whose patches the encoder reads for a forecast.
         history_length: The steps that its features reach back over, and the window in which gaps are filled.

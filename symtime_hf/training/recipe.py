@@ -23,7 +23,8 @@ class Recipe:
         freeze_symbols: Keep the symbol encoder as it is, and bring the series encoder to it. By default, only if
             the run that made the starting weights did.
         loss_weights: Weight of each loss, by name; 0 switches one off.
-        context_length, history_length: Those of the model that the run leaves.
+        context_length: Of the model that the run leaves: the steps that its encoder reads.
+        history_length: The steps that its features reach over.
         batch_patches: Patches in a step, for forecasting, gaps and crops together.
         batch_pairs: Series-symbol pairs in a step, for the paper's losses.
         pair_length: Steps in each of those pairs.
