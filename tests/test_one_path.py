@@ -1,56 +1,14 @@
-"""For each job, the task class, the pipeline and ONNX give one result, fresh and tuned."""
+"""For each job, the task class and the pipeline give one result, fresh and tuned."""
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from transformers import Trainer
 
 import symtime_hf as st
-from symtime_hf.inference.export import export_onnx
-from tests.problems import arguments, wave
-
-LENGTH = 48
-CLASSES = {
-    "forecast": st.SymTimeForForecasting,
-    "impute": st.SymTimeForImputation,
-    "classify": st.SymTimeForClassification,
-}
-HEADS = {
-    "forecast": ("forecast", {"prediction_length": 5}),
-    "forecast, the paper's head": ("forecast", {"prediction_length": 5, "head": "decomposition"}),
-    "impute": ("impute", {}),
-    "impute, mixing channels": ("impute", {"mix_channels": True, "num_input_channels": 2}),
-    "impute, the paper's head": ("impute", {"head": "decomposition"}),
-    "classify": ("classify", {}),
-}
-
-
-def series(count, seed=0):
-    """(count, LENGTH, 2): small counts and a channel that follows them, with gaps. Every other one is busier."""
-    rng = np.random.default_rng(seed)
-    counts = rng.poisson(np.resize([0.7, 4], count)[:, None, None], (count, LENGTH, 1))
-    values = counts * [1, -3] + rng.normal(0, [0, 0.1], (count, LENGTH, 2))
-    values[:, 20:24, 0] = values[:, 35, 1] = np.nan
-    return values
-
-
-def build(head, tiny, folder=None):
-    """A model with that head; with a `folder`, trained for two steps, saved there and loaded again."""
-    task, settings = HEADS[head]
-    torch.manual_seed(0)
-    model, values = CLASSES[task].from_pretrained(tiny, **settings), list(series(8, seed=1))
-    if task == "classify":
-        model.fit(data := st.LabelledSeries(values, [0, 1] * 4))
-    else:
-        data = st.ForecastWindows(values, 40, 5) if task == "forecast" else st.ImputationWindows(values, LENGTH)
-    if folder is None:
-        return model
-    Trainer(model, arguments(folder, save_strategy="no"), train_dataset=data).train()
-    model.save_pretrained(folder)
-    return CLASSES[task].from_pretrained(folder)
+from tests.heads import HEADS, LENGTH, build, series
+from tests.problems import wave
 
 
 def from_class(model, values):
@@ -79,16 +37,6 @@ def test_a_pre_trained_checkpoint_is_served_through_its_task_classes(tiny, task)
     served = getattr(pipe, task)(values, *[5] * (task == "forecast"), quantiles=st.QUANTILE_LEVELS).quantiles
     assert_allclose(served, from_class(build(task, tiny), values), atol=1e-4, rtol=1e-4)
     assert served[:, :, 0].min() == 0
-
-
-@pytest.mark.parametrize("head", ["forecast, the paper's head", "impute, mixing channels", "classify"])
-def test_onnx_computes_what_the_class_does(tiny, tmp_path, head):
-    model, values = build(head, tiny, tmp_path / "model"), series(3)
-    export_onnx(model, tmp_path / "model.onnx", HEADS[head][0], length=LENGTH, channels=2)
-    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    names, own = [output.name for output in session.get_outputs()], model(torch.tensor(values))
-    for name, found in zip(names, session.run(names, {"past_values": values}), strict=True):
-        assert_allclose(found, own[name].detach(), atol=2e-3, rtol=2e-3)
 
 
 def test_a_record_of_training_changes_no_forecast(pipe, rng):
