@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from symtime_hf import __version__
 
-_FIRST = ("forecast", "backtest", "impute", "detect", "classify", "embed")
+_FIRST = ("forecast", "backtest", "sample", "impute", "detect", "classify", "embed")
 _EXAMPLES = """examples:
   symtime forecast sales.csv --horizon 12 --plot forecast.png
   symtime backtest sales.csv --horizon 12

@@ -103,17 +103,6 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     add("--axes", metavar="NAMES", help="of an .npy array, such as series,time or series,channels,time")
 
 
-def add_horizon(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--horizon", type=int, metavar="N", help="steps to forecast (default: a .tsf file's or a fine-tuned model's)")
-    add("--quantiles", type=float, nargs="+", default=[0.1, 0.5, 0.9], metavar="Q", help="(default: 0.1 0.5 0.9)")
-    add(
-        "--nonnegative",
-        action=argparse.BooleanOptionalAction,
-        help="clip at 0 (default: if the series never went below)",
-    )
-
-
 def read_file(args: argparse.Namespace, path: Path, cases: bool = False) -> "pd.DataFrame":
     from symtime_hf.data.files import read_table
 

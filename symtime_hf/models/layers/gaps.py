@@ -73,7 +73,7 @@ class GapFiller:
         gaps, leading = series.isnan() & wanted[:, None], time < rows.start
         last = rows.before[:, -1:]
         span = torch.where(time > last, length - last, rows.after - rows.before)
-        deep = gaps & torch.where(leading, rows.start - time > self.margin, span > self.longest)
+        deep = gaps & ((rows.start - time > self.margin) | (span > self.longest))  # before the start, the span is 0
         if not maybe(deep):
             return self._in_windows(series, gaps)
         coarse = self._coarsely(series, rows.start, deep.any(1))

@@ -27,7 +27,14 @@ _PARTS = {
     "forecast": (["history_embedding"], ["horizon_mixer", "forecast_head"]),
     "reconstruction": (["window_embedding.patches", "window_embedding.summary"], ["reconstruction_head"]),
 }
-_HEAD_SETTINGS = {"head": "quantile", "loss": None, "patch_stride": None, "mix_channels": False, "cycle_length": None}
+# What a model's configuration loses when its backbone goes to another job.
+HEAD_SETTINGS: dict[str, Any] = {
+    "head": "quantile",
+    "loss": None,
+    "patch_stride": None,
+    "mix_channels": False,
+    "cycle_length": None,
+}
 
 
 def task_forward(forward: Forward) -> Forward:
@@ -55,7 +62,7 @@ class SymTimeTaskModel(SymTimePreTrainedModel):
         if isinstance(model, cls):
             return model
         config = copy.copy(model.config)
-        config.update(_HEAD_SETTINGS)
+        config.update(HEAD_SETTINGS)
         with torch.device("meta"), initialization.no_init_weights():
             task = cls(config).eval()
         task.model = model.base_model  # type: ignore[assignment]

@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -20,9 +20,11 @@ from symtime_hf.data.windows import AnomalyWindows, ForecastWindows, ImputationW
 from symtime_hf.evaluation import metrics
 from symtime_hf.hub.conversion import convert, quietly
 from symtime_hf.inference.distributed import is_main_process
+from symtime_hf.inference.outlook import Inputs
 from symtime_hf.models.configuration import SymTimeConfig
 from symtime_hf.models.devices import fast_dtype
 from symtime_hf.models.features.strides import LONGEST_HISTORY
+from symtime_hf.models.tasks.base import HEAD_SETTINGS
 from symtime_hf.training.finetuning.arguments import OneDeviceArguments
 from symtime_hf.training.finetuning.budget import Budget
 
@@ -36,6 +38,7 @@ MODEL_SETTINGS = (
     *("head", "loss", "context_length", "num_hidden_layers"),
     *("patch_stride", "pre_interpolation", "split_trend", "freeze_encoder"),
 )
+FORECAST_INPUTS = ("covariates", "past_covariates", "holidays")
 WINDOW = 512  # steps of an example for imputation and anomalies
 TRAINING_ORIGINS, TRAINING_TARGETS = 32, 4096  # the most forecasts, and forecast steps, that one example teaches
 PASSES, FEWEST_STEPS = 30, 100  # without `steps`, a run ends after this many passes over the data
@@ -87,25 +90,33 @@ def finetune(
 ) -> Any:
     """A float32 copy of `model`, tuned for a task. Its `config.finetuning` has the validation results.
 
-    `options` are the fields of `Plan`, the configuration's `MODEL_SETTINGS`, and `TableOptions`.
+    `options` are the fields of `Plan`, the configuration's `MODEL_SETTINGS`, `TableOptions`, and the `FORECAST_INPUTS`
+    as `backtest` takes them.
     """
     started = time.monotonic()
     if task not in TASKS:
         raise ValueError(f"there is no task {task!r}; choose from {', '.join(TASKS)}")
-    groups = [[field.name for field in fields(Plan)], MODEL_SETTINGS, list(TableOptions.__annotations__)]
+    groups = [
+        [field.name for field in fields(Plan)],
+        MODEL_SETTINGS,
+        list(TableOptions.__annotations__),
+        FORECAST_INPUTS,
+    ]
     if unknown := options.keys() - (names := [name for group in groups for name in group]):
         raise TypeError(f"unknown option {min(unknown)!r}; fine-tuning takes {', '.join(names)}")
-    planned, settings, table = ({k: options[k] for k in group if options.get(k) is not None} for group in groups)
+    planned, settings, table, inputs = (
+        {k: options[k] for k in group if options.get(k) is not None} for group in groups
+    )
     plan = Plan(**planned)
-    if horizon is not None and task != "forecast":
-        raise ValueError(f"`horizon` is for forecasting, not for {task!r}; leave it out")
+    if task != "forecast" and (given := [*inputs, *["horizon"] * (horizon is not None)]):
+        raise ValueError(f"`{given[0]}` is for forecasting, not for {task!r}; leave it out")
     if (labels is not None or label_column is not None) and task not in ("classify", "detect"):
         raise ValueError(f"labels are for the tasks 'classify' and 'detect', not for {task!r}; set `task`")
 
     if not isinstance(model, TASKS[task]):
-        settings = {"head": "quantile", "loss": None, "patch_stride": None, **settings}
+        settings = HEAD_SETTINGS | settings
     labelled = {"labels": labels, "label_column": label_column} if task in ("classify", "detect") else {}
-    examples, more = _examples(task, data, model.config, settings, horizon, labelled | table)
+    examples, more = _examples(task, data, model.config, settings, horizon, labelled | table | inputs)
     train, held_out = examples.split(plan.validation, **({"seed": plan.seed} if task == "classify" else {}))
     return tune(model, task, train, _as_served(held_out, task), plan, settings | more, progress, started)
 
@@ -183,11 +194,15 @@ def _examples(
         if horizon is None:
             raise ValueError("set `horizon`, the number of steps to forecast")
         whole_number("horizon", horizon)
-        windows = ForecastWindows(data, context, horizon, by_channel=True, **options)
+        if named := {name: options.pop(name) for name in FORECAST_INPUTS if name in options}:
+            inputs = Inputs.read(data, horizon, cast(TableOptions, options), **named)
+            data, options = inputs.panel, {"covariates": inputs.covariates}
+        by_channel = not (config.cycle_length and paper)
+        windows = ForecastWindows(data, context, horizon, by_channel=by_channel, **options)
         origins = int(np.clip(TRAINING_TARGETS // horizon, 1, TRAINING_ORIGINS))
         return windows, {"prediction_length": int(horizon), "training_origins": origins}
     kind = ImputationWindows if task == "impute" else AnomalyWindows
-    pieces = kind(data, context if paper else min(context, WINDOW), by_channel=True, **options)
+    pieces = kind(data, context if paper else min(context, WINDOW), by_channel=not config.mix_channels, **options)
     # A series that fits in one window would give one example; shorter windows give many.
     pieces.length = min(pieces.length, max(64, int(pieces.source.lengths.max()) // 2))
     return pieces, {}
@@ -196,11 +211,8 @@ def _examples(
 def _as_served(held_out: Any, task: str) -> Any:
     """Validation reads what the pipeline will: a forecast's long history, and a gap's other channels."""
     if task == "forecast":
-        held_out.length = min(max(held_out.length, LONGEST_HISTORY), int(held_out.source.lengths.max()))
-    if task == "impute":
-        held_out.by_channel = False
-        vars(held_out).pop("_runs")
-    return held_out
+        return held_out.with_length(max(held_out.length, LONGEST_HISTORY))
+    return held_out.with_length(held_out.length, by_channel=False) if task == "impute" else held_out
 
 
 def _knows_classes(model: Any, tuned: Any) -> bool:

@@ -150,3 +150,15 @@ def test_validation_reads_what_the_pipeline_will(pipe, waves, monkeypatch):
     forecasts, gaps = ([part[0]["past_values"].shape for part in parts] for parts in seen)
     assert forecasts == [(64, 1), (400, 1)]
     assert gaps == [(64, 1), (64, 2)]
+
+
+def test_covariates_and_holidays_take_part_in_tuning(pipe, rng):
+    table = pd.DataFrame({"day": pd.date_range("2023-01-01", periods=300), "price": rng.uniform(8, 12, 300)})
+    table["y"] = 200 - 10 * table.price + rng.normal(size=300)
+    alone, helped = (
+        record(pipe.finetune(table, 7, target="y", steps=1, **inputs))["before"]["mae"]
+        for inputs in ({}, {"covariates": "price", "holidays": "DE"})
+    )
+    assert helped < 0.3 * alone
+    with pytest.raises(ValueError, match="`holidays` is for forecasting"):
+        pipe.finetune(table, task="impute", holidays="DE")
