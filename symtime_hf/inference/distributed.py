@@ -20,7 +20,9 @@ def is_launched() -> bool:
 
 
 def is_main_process() -> bool:
-    """From the launcher's variables: asking `PartialState` would wait for processes that may never ask."""
+    """`PartialState` would join the processes to answer this, and so wait for those that never ask."""
+    if (group := sys.modules.get("torch.distributed")) and group.is_available() and group.is_initialized():
+        return group.get_rank() == 0
     return not is_launched() or int(os.environ.get("RANK", 0)) == 0
 
 
