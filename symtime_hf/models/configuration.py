@@ -59,6 +59,7 @@ class SymTimeConfig(PreTrainedConfig):
             overlap.
         pre_interpolation: Whether the paper's head reads straight lines in the gaps, or the window's mean.
         split_trend: Whether the paper's head keeps the trend from the encoder. If not, both its parts read everything.
+        symmetric: Whether the paper's head treats a fall as the mirror of a rise, so that it can learn no drift.
         refine: Whether a task class does all of its job: long periods, other channels, the floor at zero. If not, it
             gives its head's outputs as they are, as the paper's benchmarks want.
         freeze_encoder: Train the head alone.
@@ -106,6 +107,7 @@ class SymTimeConfig(PreTrainedConfig):
     patch_stride: int | None = None
     pre_interpolation: bool = True
     split_trend: bool = True
+    symmetric: bool = False
     refine: bool = True
     freeze_encoder: bool = False
     training_origins: int = 1

@@ -43,7 +43,8 @@ def score(run: Run, table: Table) -> Iterator[Row]:
         return [ConcatDataset(datasets) for datasets in zip(*each, strict=True)]
 
     channels = table.values.shape[1]
-    model = run.tuned("impute", parts, context_length=LENGTH, num_input_channels=channels)
+    # The table is standardised, so it has no floor at zero; and the mixer reads the other channels.
+    model = run.tuned("impute", parts, context_length=LENGTH, num_input_channels=channels, refine=False)
     # As in table 15, the first test window is the one that ends where the test part starts.
     windows = run.tensor(table.values[max(0, table.test - LENGTH) :]).unfold(0, LENGTH, 1).mT
     theirs = dict(zip(paper.MASK_RATIOS, paper.IMPUTATION[run.dataset], strict=True))

@@ -21,6 +21,7 @@ def tuning(case: Row) -> dict[str, Any]:
     # A long window teaches from many origins at once, so fewer of them make a batch.
     batch = {
         "context_length": context,
+        "history_length": context,
         "training_origins": max(1, context // 64),
         "batch_size": max(8, 4096 // context),
     }

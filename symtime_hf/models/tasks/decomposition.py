@@ -49,6 +49,9 @@ class DecompositionHead(nn.Module):
         loc, scale = moments(torch.where(past.isnan().all(1, keepdim=True), bridged, past))
         standard = ((bridged if self.config.pre_interpolation else past) - loc) / torch.where(scale > 0, scale, 1.0)
         standard = torch.where(standard.isfinite(), standard, 0.0)
+        # Turned so that it ends above its mean, a window and its mirror image are one.
+        sign = torch.where(standard[:, -1:] < 0, -1.0, 1.0) if self.config.symmetric else 1
+        standard = sign * standard
 
         trend = moving_sum(standard, TREND_REACH, TREND_REACH)
         trend = trend / moving_sum(torch.ones_like(standard[:1]), TREND_REACH, TREND_REACH)
@@ -58,7 +61,7 @@ class DecompositionHead(nn.Module):
         hidden = encoded.last_hidden_state[:, 0] * encoded.patch_mask[:, 0, :, None]
         # The backbone standardises what it reads, so the periodic part gets its size back here.
         point = self.trend(regressed.to(hidden.dtype)) + self.periodic(hidden.flatten(1)) * encoded.scale[:, 0]
-        point = point if self.horizon else point + trend
+        point = sign * (point if self.horizon else point + trend)
         spread = (self.spread(encoded.pooler_output[:, 0].detach()).double() - 1).clamp(-8, 8).exp()
         quantiles = point[..., None] + spread[..., None] * spread.new_tensor(NORMAL_SCORES)
         quantiles = (usual + loc[..., None] + scale[..., None] * quantiles).reshape(

@@ -35,8 +35,8 @@ TASKS = {
     "detect": models.SymTimeForAnomalyDetection,
 }
 MODEL_SETTINGS = (
-    *("head", "loss", "context_length", "num_hidden_layers"),
-    *("patch_stride", "pre_interpolation", "split_trend", "freeze_encoder"),
+    *("head", "loss", "context_length", "history_length", "num_hidden_layers"),
+    *("patch_stride", "pre_interpolation", "split_trend", "symmetric", "freeze_encoder"),
 )
 FORECAST_INPUTS = ("covariates", "past_covariates", "holidays")
 WINDOW = 512  # steps of an example for imputation and anomalies
