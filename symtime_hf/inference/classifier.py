@@ -16,9 +16,9 @@ from symtime_hf.data.arrays import Axes, as_series, in_order
 from symtime_hf.data.windows import LabelledSeries
 from symtime_hf.hub.conversion import convert, quietly
 from symtime_hf.hub.loading import load_model
-from symtime_hf.inference.batching import map_batches
 from symtime_hf.inference.classify import class_probabilities
 from symtime_hf.models.base import SymTimePreTrainedModel
+from symtime_hf.models.batching import map_batches
 from symtime_hf.models.tasks.classification import SymTimeForClassification
 
 

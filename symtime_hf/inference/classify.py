@@ -6,9 +6,9 @@ import numpy as np
 from torch import Tensor
 
 from symtime_hf.data.panel import Panel
-from symtime_hf.inference.batching import stack_padded
 from symtime_hf.inference.channels import channel_order
 from symtime_hf.inference.distributed import Runner
+from symtime_hf.models.batching import stack_padded
 
 
 def class_probabilities(model: Any, past_values: Tensor) -> Tensor:

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from scipy.ndimage import uniform_filter1d
 
-from symtime_hf.inference.batching import sweep
 from symtime_hf.inference.fusion import SURPRISE_SPANS, WINDOWS, fuse
 from symtime_hf.inference.novelty import ReferenceWindows, without_drift
 from symtime_hf.inference.relations import fit_relations
+from symtime_hf.inference.sweep import sweep
 from symtime_hf.models.layers.heads import MEDIAN
 from symtime_hf.models.tasks.anomaly_detection import HIGH, LOW, OUTLIER, SymTimeForAnomalyDetection
 

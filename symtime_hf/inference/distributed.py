@@ -67,7 +67,7 @@ class Runner:
         """
         import torch
 
-        from symtime_hf.inference.batching import by_length, run_batches
+        from symtime_hf.models.batching import by_length, run_batches
 
         device = torch.device(device)
         batches = by_length(sizes, device, self.batch_size)

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from symtime_hf.inference.batching import map_batches
 from symtime_hf.models.base import SymTimePreTrainedModel
+from symtime_hf.models.batching import map_batches
 from symtime_hf.models.features.outline import outline
 from symtime_hf.models.features.scaling import Rows, masked_mean, squash
 

@@ -82,7 +82,7 @@ def forecast_series(
         context: for each series, further arguments of the model. Those with steps start where its `_window` does.
         effects: put each covariate's effect between the quantiles and the mean.
     """
-    from symtime_hf.inference.batching import stack_padded
+    from symtime_hf.models.batching import stack_padded
     from symtime_hf.models.layers.quantiles import at_levels
 
     windows = [past[_window(model, past) :] for past in pasts] if not context else pasts

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from symtime_hf.data.panel import Panel
-from symtime_hf.inference.batching import stack_padded
 from symtime_hf.inference.channels import channel_order
 from symtime_hf.inference.distributed import Runner
 from symtime_hf.models import SymTimeForImputation
+from symtime_hf.models.batching import stack_padded
 
 
 def impute_series(

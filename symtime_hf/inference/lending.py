@@ -13,7 +13,7 @@ import torch
 
 from symtime_hf.data.covariates import Covariates
 from symtime_hf.data.panel import Panel
-from symtime_hf.inference.batching import stack_padded
+from symtime_hf.models.batching import stack_padded
 from symtime_hf.models.features.covariates.lending import common_season, fit_slopes, lend_season, pool_slopes
 from symtime_hf.models.features.covariates.link import Link
 from symtime_hf.models.features.covariates.steps import Steps

@@ -156,7 +156,7 @@ class Job:
         self, work: "Callable[[list[int], Tensor], Tensor]", origins: Sequence[Origin], history: int
     ) -> np.ndarray:
         """`work(rows, pasts)` for batches of `origins`, whose last `history` steps it gets as one padded tensor."""
-        from symtime_hf.inference.batching import stack_padded
+        from symtime_hf.models.batching import stack_padded
 
         def batch(rows: list[int]) -> list[np.ndarray]:
             pasts = [_latest_known(self.inputs.past(origins[row]), history) for row in rows]

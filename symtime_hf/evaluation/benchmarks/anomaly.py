@@ -11,8 +11,8 @@ from symtime_hf.evaluation import metrics
 from symtime_hf.evaluation.benchmarks import paper
 from symtime_hf.evaluation.benchmarks.files import read_anomalies, standardised
 from symtime_hf.evaluation.benchmarks.protocol import Benchmark, Row, Run, beside
-from symtime_hf.inference.batching import sweep
 from symtime_hf.inference.detect import detect_series
+from symtime_hf.inference.sweep import sweep
 from symtime_hf.models import SymTimeForAnomalyDetection
 
 LENGTH = 100

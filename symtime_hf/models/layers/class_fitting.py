@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from symtime_hf.inference.batching import by_length, run_batches, stack_padded
+from symtime_hf.models.batching import by_length, run_batches, stack_padded
 from symtime_hf.models.features.scaling import flatten_channels
 from symtime_hf.models.layers.classes import Encode, FittedHead
 from symtime_hf.models.layers.ridge import fit_ridge, leave_one_out

@@ -8,7 +8,7 @@ import torch
 from tqdm import tqdm
 
 from symtime_hf import SymTimePipeline, progress
-from symtime_hf.inference.batching import map_batches
+from symtime_hf.models.batching import map_batches
 from tests.problems import wave
 
 
