@@ -61,8 +61,8 @@ class GapFiller:
         doubt = neighbours.combine(width * gaps, squared=True)[..., None] * _per_width(series, self.levels)
         apart = (rest - rest[..., MIDDLE, None]).detach()
         rest = rest + (doubt.sign() * (apart.square() + doubt.square()).sqrt() - apart) * (doubt != 0)
-        weight = trust(_width(rest), width) * helped[:, None]
-        return fills + weight[..., None] * (rest + explained[..., None] - fills)
+        blend = fills + trust(_width(rest), width)[..., None] * (rest + explained[..., None] - fills)
+        return torch.where(helped[:, None, None], blend, fills)
 
     def _alone(self, series: Tensor, wanted: Tensor) -> Tensor:
         """Fill the `wanted` rows, each from itself. Long gaps come from strided views, in which they are short."""

@@ -273,3 +273,19 @@ def test_the_auto_classes_and_pipeline_know_the_model(tiny):
     values = PAST[0, :, 0].tolist()
     expected = st.SymTimePipeline.from_pretrained(tiny, dtype="float32").forecast(values, 5).quantiles
     np.testing.assert_allclose(pipeline("time-series-forecasting", tiny)(values, horizon=5).quantiles, expected)
+
+
+def test_a_symmetric_head_forecasts_a_fall_as_the_mirror_of_a_rise(tiny):
+    model, _ = trained("forecast", tiny, "decomposition", symmetric=True, refine=False)
+    assert_close(model(-PAST).prediction_outputs, -model(PAST).prediction_outputs)
+
+
+@pytest.mark.parametrize("task", ["forecast", "impute"])
+def test_taking_every_branch_as_an_exported_graph_does_changes_nothing(tiny, rng, monkeypatch, task):
+    model, _ = trained(task, tiny)
+    past = torch.tensor(np.sin(np.arange(2400) / [[[140]], [[5]], [[140]]]) + rng.normal(0, 0.1, (3, 2, 2400))).mT
+    past[1, :1200] = past[2, 2200:, 0] = past[0, 500:505, 1] = torch.nan
+    with torch.no_grad():
+        chosen = model(past).quantile_outputs
+        monkeypatch.setattr(torch.compiler, "is_exporting", lambda: True)
+        assert_close(model(past).quantile_outputs, chosen, atol=1e-3, rtol=1e-3)
