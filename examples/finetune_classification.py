@@ -15,7 +15,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("file", nargs="?", help="a .ts or UCR file, or a table with a column of labels")
 parser.add_argument("--test", help="another such file; by default a share of the first")
 parser.add_argument("--model", default="symtime-base")
-parser.add_argument("--steps", type=int, default=150)
+parser.add_argument("--steps", type=int, default=50)
 parser.add_argument("--output", default="runs/classification")
 args = parser.parse_args()
 
@@ -37,15 +37,15 @@ else:
     cases, test = cases.split(0.2)
 train, validation = cases.split(0.2)
 
-# `settings` holds the label names and the number of channels. Patches overlap by half.
-model = SymTimeForClassification.from_pretrained(args.model, **cases.settings, patch_stride=8)
+# `fit` sets the head in closed form, with the label names and the channels. Tuning starts from that result.
+model = SymTimeForClassification.from_pretrained(args.model).fit(train)
 
 trainer = Trainer(
     model,
     TrainingArguments(
         args.output,
         max_steps=args.steps,
-        learning_rate=3e-4,
+        learning_rate=1e-4,
         warmup_steps=0.1,
         per_device_train_batch_size=16,
         eval_strategy="steps",

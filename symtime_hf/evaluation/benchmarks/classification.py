@@ -12,6 +12,8 @@ from symtime_hf.evaluation.benchmarks.files import find
 from symtime_hf.evaluation.benchmarks.protocol import Benchmark, Row, Run, beside
 from symtime_hf.inference.pipeline import SymTimePipeline
 
+AXES = "series,time,channels"
+
 
 def read(root: Path, dataset: str) -> list[tuple[Any, Any]]:
     paths = [find(root, f"classification/{dataset}/{dataset}_{part}.ts") for part in ("TRAIN", "TEST")]
@@ -19,19 +21,15 @@ def read(root: Path, dataset: str) -> list[tuple[Any, Any]]:
 
 
 def tuning(_: Row) -> dict[str, Any]:
-    shape = {"num_hidden_layers": 2, "patch_stride": 4}
-    return shape | {"steps": 40, "batch_size": 8, "learning_rate": 1e-4, "validation_examples": 256}
+    return {"steps": 40, "batch_size": 8, "learning_rate": 1e-4}
 
 
 def score(run: Run, data: list[tuple[Any, Any]]) -> Iterator[Row]:
-    """Zero-shot is `SymTimeClassifier`, which fits a ridge regression and leaves the network as it is."""
+    """Zero-shot is the head's closed-form fit, which leaves the encoder as it is. Fine-tuning starts from that."""
     (train, train_labels), (test, labels) = data
-    if run.settings is None:
-        predicted = SymTimePipeline(run.model).classify(test, train, train_labels)
-    else:
-        cases = LabelledSeries(train, train_labels)
-        model = run.tuned("classify", lambda: cases.split(run.plan.validation, run.seed), **cases.settings)
-        predicted = SymTimePipeline(model).classify(test)
+    cases = LabelledSeries(train, train_labels, axes=AXES)
+    model = run.tuned("classify", lambda: cases.split(run.plan.validation, run.seed), **cases.settings)
+    predicted = SymTimePipeline(model.fit(cases) if run.settings is None else model).classify(test, axes=AXES)
     yield beside({"accuracy": metrics.accuracy(labels, predicted)}, [paper.ACCURACY[run.dataset]]) | {
         "series": len(test)
     }

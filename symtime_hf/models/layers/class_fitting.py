@@ -1,4 +1,4 @@
-"""Fitting a `FittedHead` to labelled series, in memory that does not grow with the number of features."""
+"""Fitting a `FittedHead` to labelled series, of which only a basis keeps its features in memory."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -11,20 +11,21 @@ from torch.nn import functional as F
 from symtime_hf.models.batching import by_length, run_batches, stack_padded
 from symtime_hf.models.features.scaling import flatten_channels
 from symtime_hf.models.layers.classes import Encode, FittedHead
-from symtime_hf.models.layers.ridge import fit_ridge, leave_one_out
+from symtime_hf.models.layers.ridge import fit_ridge, leave_one_out, sharpness
 from symtime_hf.models.pretraining.losses import IGNORED
 
 # Each block's share of the features' variance, before its own leave-one-out error is weighed.
 SHARES = {
-    "shapes": 2.0,
+    "frequency": 2.0,
     "timing": 0.5,
-    "changes": 1.0,
-    "intervals": 0.6,
-    "spectrum": 0.3,
+    "size": 0.7,
+    "changes": 0.75,
+    "shapelets": 1.5,
+    "standard shapelets": 1.5,
     "encoder": 0.25,
-    "statistics": 0.06,
+    "statistics": 0.1,
 }
-TRUST = 3  # a block's share falls with this power of its error
+TRUST = 4  # a block's share falls with this power of its error
 SHORTEST, LONGEST = 4, 512  # steps in a window
 BASIS = 2048  # series whose features span the weights
 SAMPLE = 512  # series that set the units, the kernels, the shares and the time scale
@@ -99,7 +100,7 @@ def time_scales(examples: Examples, stretch: bool | None) -> list[dict[str, Any]
 
 
 class Fitting:
-    """The steps of a fit. Making one sets the head's features from a sample, and `error` says how well they do."""
+    """The steps of a fit. Making one sets the head's features from a sample, and `trial` says how well they do."""
 
     def __init__(self, head: FittedHead, examples: Examples, encode: Encode) -> None:
         self.head, self.examples, self.encode = head, examples, encode
@@ -115,21 +116,25 @@ class Fitting:
         errors = [leave_one_out(block / block.shape[1] ** 0.5, self.targets[:count]).error for block in blocks]
         shares = torch.tensor([SHARES[name] for name in head.widths]) / (torch.tensor(errors) + 1e-3) ** TRUST
         widths = torch.tensor(list(head.widths.values()))
-        self.gain = (shares / shares.sum() / widths).sqrt().repeat_interleave(widths)
-        self.error = leave_one_out(torch.cat(blocks, 1) * self.gain, self.targets[:count]).error
+        self.shares = (shares / shares.sum() / widths).repeat_interleave(widths)
+        self.trial = leave_one_out(torch.cat(blocks, 1) * self.shares.sqrt(), self.targets[:count])
 
     def finish(self) -> FittedHead:
         head, total = self.head, len(self.examples)
         basis = self.sample
         if total > SAMPLE:
             basis = torch.cat([basis, self._gather(self._features, SAMPLE, min(total, BASIS))])
-        self._standardise(basis)
-        head.gain.copy_(self.gain)
-        centre = basis.mul_(self.gain).mean(0)
+        relevance = torch.cat([_relevance(block, self.targets[:BASIS]) for block in self._standardise(basis)])
+        gain = (self.shares * relevance).sqrt()
+        head.gain.copy_(gain)
+        centre = basis.mul_(gain).mean(0)
         rest = self.examples.map(lambda batch: head.standardise(self._features(batch)), BASIS, total, head.mean.device)
-        others = (features * self.gain - centre for _, features in rest)
-        weight, bias = fit_ridge(basis.sub_(centre), others, self.targets)
-        head.linear.load_state_dict({"weight": weight, "bias": bias - weight @ centre})
+        others = (features * gain - centre for _, features in rest)
+        weight, bias, held_out = fit_ridge(basis.sub_(centre), others, self.targets)
+        # Relevance has seen the labels of the basis, so its held-out scores would make the logits overconfident.
+        scores = torch.cat([self.trial.held_out, held_out[BASIS:]])
+        factor = sharpness(scores, torch.cat([self.targets[:SAMPLE], self.targets[BASIS:]]))
+        head.linear.load_state_dict({"weight": factor * weight, "bias": factor * (bias - weight @ centre)})
         return head
 
     def _features(self, batch: Tensor) -> Tensor:
@@ -148,3 +153,11 @@ class Fitting:
         for part in features.split(SAMPLE):
             part.copy_(head.standardise(part.to(head.mean.device)))
         return features.split(widths, 1)
+
+
+def _relevance(features: Tensor, targets: Tensor) -> Tensor:
+    """Each centred feature's variance between the classes over that within them, scaled to a mean of 1."""
+    between = ((targets.T @ features).square() / targets.sum(0).clamp_min(1)[:, None]).sum(0)
+    explained = (between / (torch.linalg.vector_norm(features, dim=0).square() + 1e-9)).clamp_max(1)
+    ratio = explained / (1.02 - explained)
+    return ratio / ratio.mean().clamp_min(1e-9)

@@ -5,15 +5,14 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from symtime_hf.models.features.convolutions import RandomKernels
+from symtime_hf.models.features.convolutions import RandomKernels, RandomShapelets
 from symtime_hf.models.features.framing import Framing
-from symtime_hf.models.features.intervals import interval_quantiles, num_interval_quantiles, spectrum
 from symtime_hf.models.features.outline import OUTLINE_PARTS
 
 Encode = Callable[[Tensor], Tensor]  # (rows, time) to the encoder's outline of each row
 
-DILATIONS, CHANGE_DILATIONS = 12, 6
-MOST_CHANNELS, MOST_ENCODED = 12, 3  # of more channels, the quantiles and the encoder read this many components
+DILATIONS, CHANGE_DILATIONS, SHAPELET_DILATIONS = 12, 6, 8
+MOST_ENCODED = 3  # of more channels, the encoder reads this many principal components
 FURTHEST = 8  # in standard deviations: one feature far outside its training range must not outvote the rest
 
 
@@ -30,18 +29,21 @@ class FittedHead(nn.Module):
         self.framing = Framing(channels, length, stride)
         self.kernels = RandomKernels(channels, length, DILATIONS)
         self.change_kernels = RandomKernels(channels, length - 1, CHANGE_DILATIONS)
-        kept = min(channels, MOST_CHANNELS)
+        self.shapelets = RandomShapelets(channels, length, SHAPELET_DILATIONS, standardised=False)
+        self.standard_shapelets = RandomShapelets(channels, length, SHAPELET_DILATIONS, standardised=True)
+        encoded = min(channels, MOST_ENCODED)
         self.widths = {
-            "shapes": self.kernels.widths[0],
+            "frequency": self.kernels.widths[0],
             "timing": self.kernels.widths[1],
+            "size": self.kernels.widths[2],
             "changes": self.change_kernels.widths[0],
-            "intervals": kept * (num_interval_quantiles(length) + num_interval_quantiles(length - 1)),
-            "spectrum": kept * num_interval_quantiles(length // 2 + 1),
-            "encoder": min(channels, MOST_ENCODED) * (OUTLINE_PARTS + 1) * hidden_size,
+            "shapelets": self.shapelets.width,
+            "standard shapelets": self.standard_shapelets.width,
+            "encoder": encoded * (OUTLINE_PARTS + 1) * hidden_size,
             "statistics": self.framing.num_statistics,
         }
         width = sum(self.widths.values())
-        self.register_buffer("components", torch.zeros(kept, channels))
+        self.register_buffer("components", torch.zeros(encoded, channels))
         for name in ("mean", "spread", "gain"):
             self.register_buffer(name, torch.ones(width))
         self.linear = nn.Linear(width, classes)
@@ -59,11 +61,9 @@ class FittedHead(nn.Module):
             # An exported graph has no shapes that depend on the data, so it also reads the windows with no share.
             used = slice(None) if torch.compiler.is_exporting() else shares.flatten() > 0
             windows = windows.flatten(0, 1)[used]
-            mixed = self.components.float() @ windows
-            few = windows if windows.shape[1] <= MOST_CHANNELS else mixed
+            read = windows if windows.shape[1] <= MOST_ENCODED else self.components.float() @ windows
             blocks = [*self.kernels(windows), self.change_kernels(_changes(windows))[0]]
-            blocks += [interval_quantiles(view) for view in (few, _changes(few), spectrum(few))]
-        read = windows if windows.shape[1] <= MOST_ENCODED else mixed[:, :MOST_ENCODED]
+            blocks += [self.shapelets(windows), self.standard_shapelets(windows)]
         blocks.append(encode(read.flatten(0, 1)).unflatten(0, (-1, read.shape[1])).flatten(1))
         each = torch.cat(blocks, 1) * shares.flatten()[used, None]
         owners = torch.arange(shares.shape[0], device=shares.device)[:, None].expand_as(shares).flatten()[used]
@@ -74,10 +74,11 @@ class FittedHead(nn.Module):
         return ((features - self.mean) / self.spread).clamp(-FURTHEST, FURTHEST)
 
     def fit_windows(self, windows: Tensor, generator: torch.Generator) -> None:
-        """Set the kernels and the channels' principal components from `windows` (n, channels, length)."""
-        self.kernels.fit(windows, generator)
+        """Set the kernels, the shapelets and the channels' principal components from `windows` (n, channels, length)."""
+        for filters in (self.kernels, self.shapelets, self.standard_shapelets):
+            filters.fit(windows, generator)
         self.change_kernels.fit(_changes(windows), generator)
-        steps = windows.transpose(0, 1).flatten(1).cpu()
+        steps = windows.transpose(0, 1).flatten(1)
         self.components.copy_(torch.linalg.eigh(steps @ steps.T).eigenvectors.flip(1).T[: len(self.components)])
 
 

@@ -48,8 +48,8 @@ def leave_one_out(features: Tensor, targets: Tensor) -> Solution:
     return _solve(vectors * values.sqrt(), values, targets)
 
 
-def fit_ridge(basis: Tensor, others: Iterable[Tensor], targets: Tensor) -> tuple[Tensor, Tensor]:
-    """The weight and bias of a linear layer from features to calibrated logits.
+def fit_ridge(basis: Tensor, others: Iterable[Tensor], targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The weight and bias of a linear layer from features to scores, and the series' held-out scores.
 
     Args:
         basis: (series, features), centred. The weight lies in their span, so the fit is exact without `others`.
@@ -72,12 +72,11 @@ def fit_ridge(basis: Tensor, others: Iterable[Tensor], targets: Tensor) -> tuple
             part.copy_(part @ turn.float())
         onto, mean = onto @ turn, mean.double() @ turn
     solution = _solve(projections, values, targets)
-    sharpness = _sharpness(solution.held_out, targets)
     bias = targets.mean(0) - mean @ solution.coefficients
-    return sharpness * (onto @ solution.coefficients).T.float() @ basis, sharpness * bias.float()
+    return (onto @ solution.coefficients).T.float() @ basis, bias.float(), solution.held_out
 
 
-def _sharpness(scores: Tensor, targets: Tensor) -> float:
+def sharpness(scores: Tensor, targets: Tensor) -> float:
     """The factor that makes held-out scores the likeliest logits. Some doubt keeps it finite when all are right."""
     doubt = 1 / (len(targets) + 2)
     smoothed = targets * (1 - doubt) + doubt / targets.shape[1]

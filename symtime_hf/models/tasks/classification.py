@@ -44,7 +44,7 @@ class SymTimeForClassificationOutput(ModelOutput):
 class SymTimeForClassification(SymTimeTaskModel):
     """Classes of series, which may differ in length. `fit` gives it a head in closed form, ready to use or to tune.
 
-    That head reads random convolutions, quantiles and the encoder's outline of the series. Until `fit` is called the
+    That head reads random convolutions, shapelets and the encoder's outline of the series. Until `fit` is called the
     head is the paper's: a linear layer on the encoder alone, which starts untrained.
 
     Example:
@@ -99,7 +99,7 @@ class SymTimeForClassification(SymTimeTaskModel):
             with torch.random.fork_rng([]):  # the linear layer draws weights that the fit replaces
                 head = FittedHead(examples.channels, self.config.hidden_size, classes, **scale)
             fittings.append((Fitting(head.to(self.device), examples, lambda rows: encode(rows)[0]), scale))
-        best, scale = min(fittings, key=lambda pair: pair[0].error)
+        best, scale = min(fittings, key=lambda pair: pair[0].trial.error)
         self.classifier = best.finish().train(self.training)
         heads = sorted({*(self.config.trained_heads or ()), self.head_name})
         self.config.update(settings | {"classifier_config": scale, "trained_heads": heads})

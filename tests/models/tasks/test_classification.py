@@ -171,6 +171,16 @@ def test_ridge_agrees_with_scikit_learn(rng):
     features -= features[:20].mean(0)
     peer = RidgeCV(ridge.PENALTIES).fit(features.numpy(), targets.numpy())
     assert ridge.leave_one_out(features, targets).error == pytest.approx(-peer.best_score_, rel=1e-3)
-    weight, bias = ridge.fit_ridge(features[:20], features[20:].split(7), targets)
+    weight, bias, _ = ridge.fit_ridge(features[:20], features[20:].split(7), targets)
     found, expected = features @ weight.T + bias, torch.tensor(peer.predict(features.numpy())).float()
-    assert_close(found / found.norm(), expected / expected.norm(), atol=1e-4, rtol=0)
+    assert_close(found, expected, atol=1e-3, rtol=0)
+
+
+def test_labels_that_mean_nothing_give_no_confidence(tiny, rng):
+    series = rng.normal(size=(120, 40, 1))
+    assert logits(fitted(tiny, series[:80], np.arange(80) % 2), series[80:]).softmax(1).amax(1).mean() < 0.65
+
+
+@pytest.mark.parametrize("series", [[[1.0], [2.0]], [[3.0] * 9, [3.0] * 9], [[0, 1, 0], [1e30, -1e30, 5, 1, 2]]])
+def test_the_least_and_the_flattest_data_give_finite_logits(tiny, series):
+    assert logits(fitted(tiny, series, [0, 1]), [*series, wave(30)]).isfinite().all()
