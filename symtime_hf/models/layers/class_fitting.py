@@ -26,6 +26,7 @@ SHARES = {
     "statistics": 0.1,
 }
 TRUST = 4  # a block's share falls with this power of its error
+EVIDENCE = 2.5  # standard errors by which stretching must win, as it destroys the time scale
 SHORTEST, LONGEST = 4, 512  # steps in a window
 BASIS = 2048  # series whose features span the weights
 SAMPLE = 512  # series that set the units, the kernels, the shares and the time scale
@@ -89,13 +90,13 @@ def _series(example: Mapping[str, Any]) -> Tensor:
 
 
 def time_scales(examples: Examples, stretch: bool | None) -> list[dict[str, Any]]:
-    """The settings of `Framing` to choose from. Series of one length say nothing for stretching."""
+    """The settings of `Framing` to choose from, the default first. Series of one length say nothing for stretching."""
     typical = int(np.median(examples.lengths))
     stride = -(-typical // LONGEST)
     kept = {"length": max(SHORTEST, typical // stride), "stride": stride}
     stretched = {"length": min(max(SHORTEST, typical), LONGEST), "stride": None}
     if stretch is None and np.ptp(examples.lengths):
-        return [stretched, kept]
+        return [kept, stretched]
     return [stretched if stretch else kept]
 
 
@@ -118,6 +119,11 @@ class Fitting:
         widths = torch.tensor(list(head.widths.values()))
         self.shares = (shares / shares.sum() / widths).repeat_interleave(widths)
         self.trial = leave_one_out(torch.cat(blocks, 1) * self.shares.sqrt(), self.targets[:count])
+
+    def beats(self, other: "Fitting") -> bool:
+        """Whether its held-out errors are clearly the smaller, series by series."""
+        ours, theirs = ((x.trial.held_out - self.targets[:SAMPLE]).square().sum(1) for x in (self, other))
+        return bool((theirs - ours).mean() > EVIDENCE * (theirs - ours).std() / len(ours) ** 0.5)
 
     def finish(self) -> FittedHead:
         head, total = self.head, len(self.examples)

@@ -74,7 +74,7 @@ class FittedHead(nn.Module):
         return ((features - self.mean) / self.spread).clamp(-FURTHEST, FURTHEST)
 
     def fit_windows(self, windows: Tensor, generator: torch.Generator) -> None:
-        """Set the kernels, the shapelets and the channels' principal components from `windows` (n, channels, length)."""
+        """Set the filters and the channels' principal components from `windows` (n, channels, length)."""
         for filters in (self.kernels, self.shapelets, self.standard_shapelets):
             filters.fit(windows, generator)
         self.change_kernels.fit(_changes(windows), generator)

@@ -86,7 +86,7 @@ class SymTimeForClassification(SymTimeTaskModel):
             dataset: a `LabelledSeries`, whose classes and channels the model takes, or any sequence of examples
                 with `past_values`, `labels` and perhaps `past_observed_mask`.
             stretch: whether a series of another length is the same course at another speed. By default not, unless
-                the training series differ in length and leave-one-out favours it.
+                the training series differ in length and leave-one-out clearly favours it.
         """
         if not isinstance(self.classifier, nn.Linear | FittedHead):
             raise ValueError("An adapter holds this model's head; call fit before adding LoRA.")
@@ -99,7 +99,7 @@ class SymTimeForClassification(SymTimeTaskModel):
             with torch.random.fork_rng([]):  # the linear layer draws weights that the fit replaces
                 head = FittedHead(examples.channels, self.config.hidden_size, classes, **scale)
             fittings.append((Fitting(head.to(self.device), examples, lambda rows: encode(rows)[0]), scale))
-        best, scale = min(fittings, key=lambda pair: pair[0].trial.error)
+        best, scale = fittings[-1] if fittings[-1][0].beats(fittings[0][0]) else fittings[0]
         self.classifier = best.finish().train(self.training)
         heads = sorted({*(self.config.trained_heads or ()), self.head_name})
         self.config.update(settings | {"classifier_config": scale, "trained_heads": heads})
