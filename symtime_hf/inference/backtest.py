@@ -53,12 +53,8 @@ class Backtest:
         each = groups.mean()
         each.insert(0, "windows", groups.size())
         each.insert(3, "relative_mae", each["mae"] / each["naive_mae"].where(each["naive_mae"] > 0))
-        overall = each.mean()
-        each["rmse"], overall["rmse"] = np.sqrt(each["rmse"]), np.sqrt(overall["rmse"])
-        overall["windows"] = each["windows"].sum()
-        # Series come in different units, so the overall ratio is of scaled errors.
-        unit = "mase" if len(each) > 1 and overall["naive_mase"] > 0 else "mae"
-        overall["relative_mae"] = overall[unit] / (overall[f"naive_{unit}"] or np.nan)
+        each["rmse"] = np.sqrt(each["rmse"])
+        overall = overall_scores(each)
         return pd.concat(
             [each, pd.DataFrame([overall], pd.MultiIndex.from_tuples([(-1, -1)])).astype({"windows": int})]
         )
@@ -80,6 +76,16 @@ class Backtest:
         table = forecast_table(self.outlook, series, channel, times)
         columns = {"cutoff": cutoffs.repeat(horizon), "actual": self.actual.ravel(), "naive": self.naive.ravel()}
         return with_columns(table, columns)
+
+
+def overall_scores(each: pd.DataFrame) -> pd.Series:
+    """The scores of all series together, from a row for each."""
+    overall = each.mean()
+    overall["windows"], overall["rmse"] = each["windows"].sum(), np.sqrt(np.square(each["rmse"]).mean())
+    # Series come in different units, so the overall ratio is of scaled errors.
+    unit = "mase" if len(each) > 1 and overall["naive_mase"] > 0 else "mae"
+    overall["relative_mae"] = overall[unit] / (overall[f"naive_{unit}"] or np.nan)
+    return overall
 
 
 class TooShortError(ValueError):

@@ -1,5 +1,6 @@
 """A forecasting job from end to end: the model's forecasts, then their totals, components and running sums."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from symtime_hf.data.columns import Names
 from symtime_hf.data.covariates import Covariates, as_names, future_frame, join_future, table_covariates
 from symtime_hf.data.hierarchy import Hierarchy, add_totals, grouping_columns
 from symtime_hf.data.panel import Panel, TableOptions, to_panel
+from symtime_hf.data.seasons import calendar_periods
 from symtime_hf.inference.distributed import Runner
 from symtime_hf.inference.forecast import Origin, Request, predict
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from symtime_hf.models import SymTimeForForecasting
+    from symtime_hf.models.features.past import Past
 
 _RESERVED = ("target", "mean", "level", "season", "holidays")
 
@@ -153,17 +156,29 @@ class Job:
         return Outlook(inputs, self.request, origins, found, parts, self.cumulative)
 
     def with_pasts(
-        self, work: "Callable[[list[int], Tensor], Tensor]", origins: Sequence[Origin], history: int
+        self, work: "Callable[[list[int], Past], Tensor]", origins: Sequence[Origin], history: int
     ) -> np.ndarray:
-        """`work(rows, pasts)` for batches of `origins`, whose last `history` steps it gets as one padded tensor."""
+        """`work(rows, past)` for batches of `origins`, where `past` has their last `history` steps."""
         from symtime_hf.models.batching import stack_padded
+        from symtime_hf.models.features.past import Past
+
+        inputs, horizon, device = self.inputs, self.request.horizon, self.model.device
+        periods = calendar_periods(inputs.panel.axis) if self.model.uses_calendar or inputs.covariates else None
 
         def batch(rows: list[int]) -> list[np.ndarray]:
-            pasts = [_latest_known(self.inputs.past(origins[row]), history) for row in rows]
-            return list(work(rows, stack_padded(pasts, self.model.device)).cpu().numpy())
+            given = defaultdict(list)
+            for series, channel, steps in (origins[row] for row in rows):
+                values = inputs.panel.series[series][:steps, channel]
+                start = max(0, np.flatnonzero(~np.isnan(values))[-1] + 1 - history)
+                found = {"values": values[start:]} | ({} if periods is None else {"periods": periods[series]})
+                found |= inputs.covariates.inputs(series, start, steps, horizon) if inputs.covariates else {}
+                for name, array in found.items():
+                    given[name].append(array)
+            past = Past.of(horizon=horizon, **{name: stack_padded(arrays, device) for name, arrays in given.items()})
+            return list(work(rows, past).cpu().numpy())
 
-        sizes = [min(origin.steps, history) + self.request.horizon for origin in origins]
-        return np.stack(self.runner.map(batch, range(len(origins)), sizes, self.model.device))
+        sizes = [(min(origin.steps, history) + horizon) * (4 if inputs.covariates else 1) for origin in origins]
+        return np.stack(self.runner.map(batch, range(len(origins)), sizes, device))
 
     def _reconciled(
         self, hierarchy: Hierarchy, origins: list[Origin], quantiles: np.ndarray, means: np.ndarray
@@ -181,11 +196,9 @@ class Job:
         return quantiles * factor[..., None] + np.where(scaled, 0, new - means)[..., None], new
 
     def _components(self, origins: list[Origin], means: np.ndarray, effects: np.ndarray) -> dict[str, np.ndarray]:
-        from symtime_hf.models.features.seasonal_adjustment import forecast_level
-
         rest = means - effects.sum(-1)
         level = self.with_pasts(
-            lambda rows, past: forecast_level(past, past.new_tensor(rest[rows])), origins, self.model.config.reach
+            lambda rows, past: past.level_of(past.values.new_tensor(rest[rows])), origins, self.model.config.reach
         )
         parts = {"level": level, "season": rest - level}
         for name, effect in zip(getattr(self.inputs.covariates, "names", []), np.moveaxis(effects, -1, 0), strict=True):
@@ -195,8 +208,8 @@ class Job:
     def _running_totals(self, origins: list[Origin], quantiles: np.ndarray) -> np.ndarray:
         from symtime_hf.models.features.paths import HISTORY, running_total_quantiles
 
-        def work(rows: list[int], past: "Tensor") -> "Tensor":
-            return running_total_quantiles(past.new_tensor(quantiles[rows]), past, self.request.nonnegative)
+        def work(rows: list[int], past: "Past") -> "Tensor":
+            return running_total_quantiles(past.values.new_tensor(quantiles[rows]), past, self.request.nonnegative)
 
         return self.with_pasts(work, origins, HISTORY)
 
@@ -205,8 +218,3 @@ def _component_name(covariate: Any) -> str:
     if covariate in holiday_columns.COLUMNS:
         return "holidays"
     return f"{covariate}_effect" if covariate in _RESERVED else str(covariate)
-
-
-def _latest_known(past: np.ndarray, count: int) -> np.ndarray:
-    """The last `count` steps, or if all are missing, those up to the last known value."""
-    return (past[: np.flatnonzero(~np.isnan(past))[-1] + 1] if np.isnan(past[-count:]).all() else past)[-count:]

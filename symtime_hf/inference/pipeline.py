@@ -21,6 +21,7 @@ from symtime_hf.inference.forecast import Request
 from symtime_hf.inference.outlook import Inputs, Job
 from symtime_hf.inference.pairing import labelled_panel, references_for, training_cases
 from symtime_hf.inference.report import check_report, write_report
+from symtime_hf.integrations.dispatch import also_on_spark
 
 if TYPE_CHECKING:
     from symtime_hf.inference.match import Matcher
@@ -36,7 +37,8 @@ class SymTimePipeline:
     `data` is one series, a list of series, or a table. A series is an array, tensor or list, `(time,)` or
     `(time, channels)`, with NaN for a missing value. A table is from pandas, polars or datasets, wide or long, and
     its answer is a table of the same library; `TableOptions` lists the keywords that say how to read it. Every method
-    but `match` takes `plot`: a file name, or a matplotlib `Figure` to draw on.
+    but `match` takes `plot`: a file name, or a matplotlib `Figure` to draw on. `forecast`, `backtest` and `detect`
+    also take a Spark DataFrame.
 
     Example:
         >>> pipe = SymTimePipeline.from_pretrained("symtime-base")
@@ -82,6 +84,7 @@ class SymTimePipeline:
         pipe._hub_kwargs = hub_kwargs
         return pipe
 
+    @also_on_spark
     def forecast(
         self,
         data: Any,
@@ -167,6 +170,7 @@ class SymTimePipeline:
             _plots().plot_paths(plot, inputs.panel, drawn)
         return paths_result(inputs.panel, drawn)
 
+    @also_on_spark
     def backtest(
         self,
         data: Any,
@@ -248,6 +252,7 @@ class SymTimePipeline:
             _plots().plot_imputation(plot, panel, filled)
         return results.imputation_result(panel, filled, intervals, levels, add_rows)
 
+    @also_on_spark
     def detect(
         self, data: Any, reference: Any = None, *, plot: "Canvas | None" = None, **options: Unpack[TableOptions]
     ) -> Any:

@@ -13,6 +13,7 @@ from symtime_hf.inference.forecast import MAX_RESULTS
 from symtime_hf.inference.outlook import Job
 from symtime_hf.inference.results import step_table, with_columns
 from symtime_hf.models import QUANTILE_LEVELS
+from symtime_hf.models.features.past import Past
 from symtime_hf.models.features.paths import HISTORY, sample_paths
 
 _MOST_VALUES = MAX_RESULTS // 5  # a table spends several cells on each
@@ -27,10 +28,10 @@ def draw_paths(job: Job, paths: int, seed: int) -> np.ndarray:
         raise ValueError(f"that is {size:,} values, and the limit is {_MOST_VALUES:,}; lower `paths` or split the data")
     quantiles = replace(job, request=replace(job.request, quantiles=QUANTILE_LEVELS)).run().forecasts[..., :-1]
 
-    def work(rows: list[int], past: Tensor) -> Tensor:
+    def work(rows: list[int], past: Past) -> Tensor:
         streams = (np.random.default_rng([seed, *origins[row][:2]]) for row in rows)
-        noise = past.new_tensor(np.stack([stream.standard_normal((horizon + 1, paths)) for stream in streams]))
-        return sample_paths(past.new_tensor(quantiles[rows]), past, noise, job.request.nonnegative)
+        noise = past.values.new_tensor(np.stack([stream.standard_normal((horizon + 1, paths)) for stream in streams]))
+        return sample_paths(past.values.new_tensor(quantiles[rows]), past, noise, job.request.nonnegative)
 
     batch_size = min(job.runner.batch_size, max(1, _DRAWS_AT_ONCE // (paths * horizon)))
     drawn = replace(job, runner=replace(job.runner, batch_size=batch_size)).with_pasts(work, origins, HISTORY)

@@ -19,7 +19,7 @@ def test_the_components_are_those_that_made_the_series(pipe, shop, horizon):
     past, future, parts = shop
     out = pipe.forecast(past, horizon, future=future, components=True)
     assert_allclose(out[list(parts)].sum(axis=1), out["mean"])
-    assert_allclose(out[list(parts)], parts[:horizon], atol=3.5)
+    assert_allclose(out[list(parts)], parts[:horizon], atol=2)
     assert_allclose(out["mean"], pipe.forecast(past, horizon, future=future)["mean"])
 
 
@@ -28,6 +28,23 @@ def test_they_add_up_to_a_running_total_too_and_keep_their_names(pipe, shop):
     out = pipe.forecast(past, 14, future=future, components=True, cumulative=True)
     assert_allclose(out[["level", "season", "season_effect"]].sum(axis=1), out["mean"])
     assert out["season_effect"].iloc[-1] == pytest.approx(30, abs=4)
+
+
+def test_a_peak_seen_once_a_year_ago_is_season(pipe, rng):
+    weeks = pd.date_range("2022-09-02", periods=62, freq="W-FRI")
+    peak = (weeks.month == 12) & (weeks.day > 8) & (weeks.day < 26)
+    out = pipe.forecast(pd.DataFrame({"week": weeks, "y": rng.normal(100 + 80 * peak, 3)}), 8, components=True)
+    assert np.ptp(out["level"]) < 10
+    assert out["season"].max() > 50
+
+
+def test_a_year_ahead_tells_trend_from_season(pipe, rng):
+    months, time = pd.date_range("2015", periods=96, freq="MS"), np.arange(108)
+    wave = 10 * np.sin(2 * np.pi * time / 12)
+    series = {"both": 100 + time + wave, "neither": 100 + rng.normal(0, 3, 108).cumsum()}
+    table = pd.DataFrame(series)[:96].set_axis(months) + rng.normal(0, 0.5, (96, 2))
+    out = pipe.forecast(table, 12, components=True, cross_learning=False)
+    assert_allclose(out["season"], np.r_[wave[96:], np.zeros(12)], atol=2)
 
 
 def test_noise_and_walks_have_no_season(pipe, rng):

@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.signal import lfilter
 
 from symtime_hf import QUANTILE_LEVELS, SymTimePipeline
+from symtime_hf.models.features.past import Past
 from symtime_hf.models.features.paths import running_total_quantiles, sample_paths
 
 SCORES = stats.norm.ppf(QUANTILE_LEVELS)
@@ -27,7 +28,7 @@ def test_exact_quantiles_of_the_steps_give_those_of_their_sum(rng, ar, trouble):
     }.get(trouble, 0)
     response = ar ** np.arange(28.0)
     steps = np.sqrt(np.cumsum(response**2))[:, None] * SCORES
-    found = running_total_quantiles(torch.tensor(steps).expand(40, -1, -1), torch.tensor(past))[:, -1]
+    found = running_total_quantiles(torch.tensor(steps).expand(40, -1, -1), Past(torch.tensor(past)))[:, -1]
     assert_allclose(
         found.median(0).values, np.linalg.norm(response.cumsum()) * SCORES, rtol=0.17, atol=0.3 * (1 + 9 * ar)
     )
@@ -40,6 +41,13 @@ def test_the_interval_of_a_total_holds_it_four_times_in_five(pipe, rng, kind):
     low, _, high = pipe.forecast(list(values[:, :130]), 28, cumulative=True).quantiles[:, -1].T
     totals = values[:, 130:].sum(1)
     assert 0.7 < np.mean((low <= totals) & (totals <= high)) < 0.9
+
+
+def test_the_swings_that_a_covariate_explains_do_not_widen_the_total(pipe, rng):
+    price = lfilter([1], [1, -0.95], rng.normal(size=328))
+    table = pd.DataFrame(100 - 5 * price[:, None] + rng.normal(size=(328, 8))).add_prefix("s").assign(price=price)
+    out = pipe.forecast(table[:300], 28, future=table[300:][["price"]], cumulative=True).groupby("target").last()
+    assert (out["0.9"] - out["0.1"]).median() == pytest.approx(2.56 * 28**0.5, rel=0.4)
 
 
 def test_paths_keep_each_steps_quantiles_and_agree_with_the_running_total(pipe, waves):
@@ -55,7 +63,7 @@ def test_paths_keep_each_steps_quantiles_and_agree_with_the_running_total(pipe, 
 
 def test_a_single_path_is_a_fair_draw():
     noise = torch.randn(4000, 4, 1, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
-    drawn = sample_paths(torch.tensor(SCORES).expand(4000, 3, -1), -torch.ones(4000, 1), noise)
+    drawn = sample_paths(torch.tensor(SCORES).expand(4000, 3, -1), Past(-torch.ones(4000, 1)), noise)
     assert stats.kstest(drawn[:, 0, -1], "norm").pvalue > 0.01
 
 

@@ -105,6 +105,10 @@ def draw_line(axes: Axes, times: np.ndarray, values: np.ndarray, label: str, wid
 def set_title(axes: Axes, panel: Panel, series: int, channel: int, note: str = "") -> None:
     name, column = series_name(panel, series), str(panel.channels[channel])
     axes.set_title(shorten(name if name and column == "value" else f"{name}: {column}" if name else column, 50) + note)
+    group_thousands(axes)
+
+
+def group_thousands(axes: Axes) -> None:
     if np.ptp(axes.get_ylim()) > 10:
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
 

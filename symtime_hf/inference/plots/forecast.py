@@ -22,6 +22,7 @@ from symtime_hf.inference.plots.canvas import (
     choose,
     draw_line,
     drawing,
+    group_thousands,
     set_title,
     shorten,
     subplots,
@@ -165,6 +166,7 @@ def _stack(axes: Axes, times: np.ndarray, parts: dict[str, np.ndarray], colours:
         above, below = above + part.clip(0), below + part.clip(max=0)
     axes.axhline(0, color=GREY, lw=0.8)
     axes.set_ylabel("Added to the level")
+    group_thousands(axes)
 
 
 def _label(name: str) -> str:

@@ -22,6 +22,7 @@ MOST_SERIES = 500
 _OPEN = 6
 _MOST_DRIVERS = 8
 _MOST_WINDOWS_DRAWN = 5
+_MOST_STEPS_LISTED = 15_000  # in all the tables of forecast values
 
 
 @dataclass
@@ -58,6 +59,7 @@ def render(outlook: Outlook, backtest: Backtest | None, model_name: str) -> str:
         beaten=None if scores is None else (scores["relative_mae"].iloc[:-1].dropna() < 1).mean(),
         drivers=_drivers(outlook, [entry.row for entry in entries if not entry.is_total]),
         entries=[(entry, _details(outlook, backtest, entry)) for entry in listed],
+        listing=len(listed) * request.horizon <= _MOST_STEPS_LISTED,
         opened=_OPEN if len(entries) <= _OPEN else 1,
         model=model_name,
         version=__version__,
@@ -122,15 +124,14 @@ def _details(outlook: Outlook, backtest: Backtest | None, entry: Entry) -> dict[
         start = max(0, min(start - horizon, steps - 60), steps - max(12 * horizon, 600))
         fans, actual = [fan for fan in fans if fan[1] >= start], [(start, values[start:])]
     chart = Chart.around(start, steps + horizon, [fan[2] for fan in fans] + [part for _, part in actual])
-    times = [
-        show(time) for time in inputs.panel.axis.times((series, at, at + 1) for at in (start, steps, chart.stop - 1))
-    ]
+    times = inputs.panel.axis.times([(series, start, start + 1), (series, steps, chart.stop)])
     low, high = request.band
     parts = {name: _by_step(outlook, part[entry.row]) for name, part in outlook.components.items()}
     strongest = sorted(parts, key=lambda name: (name != "level", -np.abs(parts[name]).sum()))[:_MOST_DRIVERS]
     events = {name: marks for name, at in inputs.events(series).items() if (marks := chart.marks(at))}
     return {
-        "times": times,
+        "first": show(times[0]),
+        "steps": list(zip(map(show, times[1:]), forecast[:, [-1, low, request.median, high]].tolist(), strict=True)),
         "origin": chart.x(steps - 0.5),
         "ticks": [(chart.y(tick), f"{tick:,.12g}") for tick in chart.ticks()],
         "actual": "".join(chart.line(at, part) for at, part in actual),

@@ -6,7 +6,7 @@ white noise to a smooth trend, and the errors get the correlation that forecasts
 """
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 
 import torch
@@ -15,6 +15,7 @@ from torch.nn import functional as F
 
 from symtime_hf.models.configuration import QUANTILE_LEVELS
 from symtime_hf.models.features.outliers import hide_outliers
+from symtime_hf.models.features.past import Past
 from symtime_hf.models.features.seasonal_adjustment import remove_seasons
 from symtime_hf.models.layers.quantiles import normal_scores
 
@@ -37,16 +38,16 @@ _SUM_PATHS = 1024
 _MOST_DRAWS = 2**22  # at once, so that memory stays bounded
 
 
-def sample_paths(quantiles: Tensor, past: Tensor, noise: Tensor, nonnegative: bool | None = None) -> Tensor:
+def sample_paths(quantiles: Tensor, past: Past, noise: Tensor, nonnegative: bool | None = None) -> Tensor:
     """(rows, paths, horizon), in which each step's values fall one into each of `paths` equally likely slices.
 
     Args:
         quantiles: (rows, horizon, levels), at `QUANTILE_LEVELS`.
-        past: (rows, time), with NaN where a value is missing.
+        past: What they were forecast from.
         noise: (rows, horizon + 1, paths), independent standard normal draws.
         nonnegative: Whether to stop at zero. By default, the rows that never went below it do.
     """
-    scores = _correlate(noise, *_dependence(past, quantiles.shape[1]))
+    scores = _correlate(noise, *_dependence(past.remainder, quantiles.shape[1]))
     paths, order = scores.shape[-1], scores.argsort(-1)
     # A step's smallest of n uniform draws gives a fresh uniform one, which places all its values within their slices.
     within = torch.special.ndtr(-scores.gather(-1, order[..., :1]).double()).pow(paths).clamp(1e-9, 1 - 1e-9)
@@ -55,7 +56,7 @@ def sample_paths(quantiles: Tensor, past: Tensor, noise: Tensor, nonnegative: bo
     return values.clamp_min(_floor(quantiles, past, nonnegative)).mT
 
 
-def running_total_quantiles(quantiles: Tensor, past: Tensor, nonnegative: bool | None = None) -> Tensor:
+def running_total_quantiles(quantiles: Tensor, past: Past, nonnegative: bool | None = None) -> Tensor:
     """The quantiles (rows, horizon, levels) of the sum up to each step. Arguments are as for `sample_paths`."""
     horizon, median = quantiles.shape[1], quantiles[..., QUANTILE_LEVELS.index(0.5), None].double()
     noise = _even_noise(horizon + 1).to(quantiles.device)
@@ -63,7 +64,7 @@ def running_total_quantiles(quantiles: Tensor, past: Tensor, nonnegative: bool |
     # Distances from the median are small enough for float32, whatever the series' level.
     spread, floor = quantiles - median, _floor(quantiles, past, nonnegative) - median
     unit = spread.abs().amax((1, 2), keepdim=True).clamp_min(1e-300)
-    inputs = (spread / unit).float(), (floor / unit).float(), *_dependence(past, horizon)
+    inputs = (spread / unit).float(), (floor / unit).float(), *_dependence(past.remainder, horizon)
     found = []
     for own, lowest, response, shared in zip(
         *(x.split(max(1, _MOST_DRAWS // noise.numel())) for x in inputs), strict=True
@@ -75,14 +76,14 @@ def running_total_quantiles(quantiles: Tensor, past: Tensor, nonnegative: bool |
     lowest = _floor(quantiles, past, nonnegative)
     totals = torch.where(lowest == 0, totals.clamp_min(0).cummax(1).values, totals)
     # A sum of counts is often exactly zero, which an interval that starts just above it would miss.
-    counts = (lowest == 0) & (past.nan_to_num() % 1 == 0).all(1)[:, None, None]
+    counts = (lowest == 0) & (past.values.nan_to_num() % 1 == 0).all(1)[:, None, None]
     return totals.masked_fill(counts & (totals < 0.5), 0.0)
 
 
 def _dependence(past: Tensor, horizon: int) -> tuple[Tensor, Tensor]:
     """What one shock adds to each later step (rows, horizon), and the share of variance (rows, 1) that all steps have
     in common because the level itself is an estimate."""
-    series = remove_seasons(hide_outliers(past[:, -HISTORY:].double()))[0]
+    series = remove_seasons(hide_outliers(past.double()))[0]
     seen = ~series.isnan()
     series, count = series.gather(1, seen.argsort(dim=1, stable=True)), seen.sum(1)  # gaps are closed up
     fading, ar, ma = series.new_tensor(_GRID).T[..., None]
@@ -122,7 +123,7 @@ def _cosine_basis(length: int) -> tuple[Tensor, Tensor, Tensor]:
     return cosines, ar * (2 - 2 * angles.cos()) / (fading * ma), time @ cosines
 
 
-@cache
+@lru_cache(4)
 def _even_noise(steps: int) -> Tensor:
     """(steps, paths) normal draws that cover the space more evenly than random ones, and are the same on every call."""
     uniform = torch.quasirandom.SobolEngine(steps, scramble=True, seed=0).draw(_SUM_PATHS)
@@ -146,8 +147,8 @@ def _at_scores(quantiles: Tensor, scores: Tensor) -> Tensor:
     return quantiles.gather(-1, piece) + slopes.gather(-1, piece) * (scores - knots[piece])
 
 
-def _floor(quantiles: Tensor, past: Tensor, nonnegative: bool | None) -> Tensor:
+def _floor(quantiles: Tensor, past: Past, nonnegative: bool | None) -> Tensor:
     """(rows, 1, 1): zero for the rows that stop there, else minus infinity."""
-    stops = ~(past < 0).any(1) & (quantiles >= 0).flatten(1).all(1)
+    stops = ~(past.values < 0).any(1) & (quantiles >= 0).flatten(1).all(1)
     stops = stops if nonnegative is None else torch.full_like(stops, nonnegative)
     return torch.where(stops, 0.0, -torch.inf).double()[:, None, None]
