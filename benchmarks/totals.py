@@ -3,8 +3,8 @@
     pip install hierarchicalforecast
     python benchmarks/totals.py DATA
 
-DATA has validation/madrid_transport_daily.csv.xz, and orange_juice, walmart and m5 in covariates/. The windows lie in
-the last fifth of each set; the method was chosen with --development, which drops that fifth. MinT's covariance comes
+DATA has madrid_transport_daily and carparts in validation/, and orange_juice, walmart and m5 in covariates/. Windows
+lie in the last fifth of each set; the method was chosen with --development, which drops that fifth. MinT's covariance comes
 from the model's one-step errors over the steps before each origin. A score is the RMSE of the means over that of the
 unreconciled ones, for each level of the hierarchy, averaged over the levels.
 """
@@ -34,11 +34,14 @@ def tables(root: Path) -> Iterator[tuple[str, pd.DataFrame, list[str], int, int]
         ids = ["store", "brand"] if name == "orange_juice" else ["id"]
         table[ids] = table["id"].str.split("_", expand=True) if len(ids) > 1 else table[["id"]]
         yield name, table[[*ids, "time", "y"]], ids, horizon, errors
+    parts = pd.read_csv(root / "validation/carparts.csv.xz", index_col=0).dropna(axis=1).iloc[:, ::10]
+    parts = parts.set_axis(pd.date_range("1998", periods=len(parts), freq="MS", name="time")).reset_index()
+    yield "car_parts", parts.melt("time", var_name="id", value_name="y"), ["id"], 4, 18
 
 
 def measure(pipe: SymTimePipeline, table: pd.DataFrame, ids: list[str], horizon: int, errors: int) -> dict[str, float]:
     windows = min(8, table["time"].nunique() // 5 // horizon)
-    named = {"id_column": ids, "time_column": "time", "target": "y", "details": True}
+    named = {"id_column": ids, "time_column": "time", "target": "y", "details": True, "cross_learning": False}
     ours = pipe.backtest(table, horizon, windows=windows, totals=ids, **named)
 
     nodes = ours[ids].drop_duplicates()
@@ -50,10 +53,12 @@ def measure(pipe: SymTimePipeline, table: pd.DataFrame, ids: list[str], horizon:
     summing = ((labels[:, None] == parts) | (labels[:, None] == "total")).all(axis=2).astype(float)
     values = summing @ wide.to_numpy()
     every = pd.DataFrame(values.T, pd.to_datetime(wide.columns).rename("time")).add_prefix("node ")
-    base = pipe.backtest(every, horizon, windows=windows, details=True)["mean"].to_numpy()
+    base = pipe.backtest(every, horizon, windows=windows, details=True, cross_learning=False)["mean"].to_numpy()
     base = base.reshape(len(nodes), windows, horizon)
     first = len(every) - windows * horizon
-    fitted = pipe.backtest(every[:-horizon], 1, windows=errors + (windows - 1) * horizon, details=True)["mean"]
+    fitted = pipe.backtest(
+        every[:-horizon], 1, windows=errors + (windows - 1) * horizon, details=True, cross_learning=False
+    )["mean"]
     fitted = fitted.to_numpy().reshape(len(nodes), -1)
 
     means = {"symtime": nodes.merge(ours)["mean"].to_numpy().reshape(base.shape)}

@@ -3,101 +3,21 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from symtime_hf.data import holidays as holiday_columns
-from symtime_hf.data.columns import Names
-from symtime_hf.data.covariates import Covariates, as_names, future_frame, join_future, table_covariates
-from symtime_hf.data.hierarchy import Hierarchy, add_totals, grouping_columns
-from symtime_hf.data.panel import Panel, TableOptions, to_panel
+from symtime_hf.data.hierarchy import Hierarchy
 from symtime_hf.data.seasons import calendar_periods
 from symtime_hf.inference.distributed import Runner
 from symtime_hf.inference.forecast import Origin, Request, predict
+from symtime_hf.inference.inputs import Inputs, component_name
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from symtime_hf.models import SymTimeForForecasting
     from symtime_hf.models.features.past import Past
-
-_RESERVED = ("target", "mean", "level", "season", "holidays")
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """What a job forecasts, and from what."""
-
-    panel: Panel
-    covariates: Covariates | None = None
-    hierarchy: Hierarchy | None = None
-
-    @classmethod
-    def read(
-        cls,
-        data: Any,
-        horizon: int,
-        options: TableOptions,
-        *,
-        future: Any = None,
-        covariates: Names | None = None,
-        past_covariates: Names | None = None,
-        holidays: str | None = None,
-        totals: Any = None,
-    ) -> "Inputs":
-        """The arguments are those of the pipeline's `forecast` and `backtest`."""
-        ahead = None if future is None else future_frame(future)
-        known = [*([] if ahead is None else ahead), *as_names(covariates), *as_names(past_covariates)]
-        panel = to_panel(data, known=[*known, *grouping_columns(totals)], **options)
-        found = table_covariates(panel, covariates, past_covariates)
-        if ahead is not None:
-            found = join_future(panel, ahead, horizon, options).joined(found)
-        hierarchy = None
-        if totals is not None and totals is not False:
-            panel, found, hierarchy = add_totals(panel, found, totals)
-        if holidays is not None:
-            days = holiday_columns.holiday_covariates(panel, holidays, horizon)
-            found = days if found is None else found.joined(days)
-        return cls(panel, found, hierarchy)
-
-    def latest(self, back: int = 0) -> list[Origin]:
-        """An origin `back` steps before the end of each series and channel."""
-        channels = range(len(self.panel.channels))
-        lengths = self.panel.lengths.tolist()
-        return [Origin(series, channel, length - back) for series, length in enumerate(lengths) for channel in channels]
-
-    def past(self, origin: Origin) -> np.ndarray:
-        return self.panel.series[origin.series][: origin.steps, origin.channel]
-
-    def has_past(self, origin: Origin) -> bool:
-        return origin.steps > 0 and not np.isnan(self.past(origin)).all()
-
-    def is_total(self, origin: Origin) -> bool:
-        if self.hierarchy and self.hierarchy.of_channels:
-            return origin.channel == len(self.panel.channels) - 1
-        return origin.series >= len(self.panel.series) - len(self.hierarchy.members if self.hierarchy else ())
-
-    def lacks_future(self) -> bool:
-        """Whether a covariate that counts as known ahead ends with the series, as in a backtest."""
-        if self.covariates is None:
-            return False
-        ahead = [name not in self.covariates.past_only for name in self.covariates.names]
-        return bool(np.isnan(self.covariates.values[0][len(self.panel.series[0]) :, ahead]).all(axis=0).any())
-
-    def events(self, series: int) -> dict[str, np.ndarray]:
-        """The steps of a series at which each flag or category that is known ahead leaves its usual value."""
-        known, found = self.covariates, {}
-        for column, name in enumerate(known.names) if known else ():
-            assert known is not None
-            values = known.values[series][:, column]
-            levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-            rare = (
-                len(levels) > 1 and (known.categorical[column] or len(levels) == 2) and counts.max() > counts.sum() / 2
-            )
-            if rare and name not in known.past_only and name not in holiday_columns.COLUMNS[1:]:
-                found[_component_name(name)] = np.flatnonzero(~np.isnan(values) & (values != levels[counts.argmax()]))
-        return found
 
 
 @dataclass(frozen=True)
@@ -184,12 +104,11 @@ class Job:
         self, hierarchy: Hierarchy, origins: list[Origin], quantiles: np.ndarray, means: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The means made to add up. Each interval moves with its mean: by a factor if it stops at zero."""
-        from symtime_hf.inference.totals import reconcile
-        from symtime_hf.models.layers.quantiles import band_width
+        from symtime_hf.inference.totals import interval_widths, reconcile
 
         stops = np.array([not (self.inputs.past(origin) < 0).any() for origin in origins])
         stops = stops if self.request.nonnegative is None else np.full_like(stops, self.request.nonnegative)
-        widths = band_width(quantiles) + (quantiles[..., -1] - quantiles[..., 0]) / 10  # type: ignore[arg-type]
+        widths = interval_widths(quantiles)
         new = reconcile(hierarchy, self.inputs.panel, origins, means, widths, np.where(stops, 0, -np.inf))
         scaled = stops[:, None] & (means > 0)
         factor = np.divide(new, means, out=np.ones_like(new), where=scaled)
@@ -202,7 +121,7 @@ class Job:
         )
         parts = {"level": level, "season": rest - level}
         for name, effect in zip(getattr(self.inputs.covariates, "names", []), np.moveaxis(effects, -1, 0), strict=True):
-            parts[_component_name(name)] = parts.get(_component_name(name), 0) + effect
+            parts[component_name(name)] = parts.get(component_name(name), 0) + effect
         return parts
 
     def _running_totals(self, origins: list[Origin], quantiles: np.ndarray) -> np.ndarray:
@@ -212,9 +131,3 @@ class Job:
             return running_total_quantiles(past.values.new_tensor(quantiles[rows]), past, self.request.nonnegative)
 
         return self.with_pasts(work, origins, HISTORY)
-
-
-def _component_name(covariate: Any) -> str:
-    if covariate in holiday_columns.COLUMNS:
-        return "holidays"
-    return f"{covariate}_effect" if covariate in _RESERVED else str(covariate)

@@ -18,7 +18,8 @@ from symtime_hf.inference import results
 from symtime_hf.inference.backtest import run_backtest
 from symtime_hf.inference.distributed import Runner
 from symtime_hf.inference.forecast import Request
-from symtime_hf.inference.outlook import Inputs, Job
+from symtime_hf.inference.inputs import Inputs
+from symtime_hf.inference.outlook import Job
 from symtime_hf.inference.pairing import labelled_panel, references_for, training_cases
 from symtime_hf.inference.report import check_report, write_report
 from symtime_hf.integrations.dispatch import also_on_spark

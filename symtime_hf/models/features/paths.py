@@ -9,6 +9,7 @@ import math
 from functools import cache, lru_cache
 from itertools import product
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -60,7 +61,7 @@ def running_total_quantiles(quantiles: Tensor, past: Past, nonnegative: bool | N
     """The quantiles (rows, horizon, levels) of the sum up to each step. Arguments are as for `sample_paths`."""
     horizon, median = quantiles.shape[1], quantiles[..., QUANTILE_LEVELS.index(0.5), None].double()
     noise = _even_noise(horizon + 1).to(quantiles.device)
-    places = torch.tensor([round(level * (_SUM_PATHS - 1)) for level in QUANTILE_LEVELS], device=quantiles.device)
+    places = [round(level * (_SUM_PATHS - 1)) for level in QUANTILE_LEVELS]
     # Distances from the median are small enough for float32, whatever the series' level.
     spread, floor = quantiles - median, _floor(quantiles, past, nonnegative) - median
     unit = spread.abs().amax((1, 2), keepdim=True).clamp_min(1e-300)
@@ -70,8 +71,8 @@ def running_total_quantiles(quantiles: Tensor, past: Past, nonnegative: bool | N
         *(x.split(max(1, _MOST_DRAWS // noise.numel())) for x in inputs), strict=True
     ):
         sums = _at_scores(own, _correlate(noise, response, shared)).clamp_min(lowest).cumsum(1)
-        found.append(sums.sort(-1).values[..., places])
-    totals = median.cumsum(1) + unit * torch.cat(found)
+        found.append(np.sort(sums.cpu().numpy())[..., places])  # many times as fast as torch's sort on a CPU
+    totals = median.cumsum(1) + unit * unit.new_tensor(np.concatenate(found))
     totals = torch.cat([quantiles[:, :1], totals[:, 1:]], 1)  # a sum of one step needs no sampling
     lowest = _floor(quantiles, past, nonnegative)
     totals = torch.where(lowest == 0, totals.clamp_min(0).cummax(1).values, totals)
