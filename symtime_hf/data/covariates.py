@@ -49,9 +49,7 @@ class Covariates:
     @property
     def sources(self) -> np.ndarray:
         """For each column that `inputs` gives, the place of its covariate among `names`."""
-        return np.array(
-            [column for column, codes in self._layout for _ in range(1 + len(codes[1:]) * (len(codes) > 2))]
-        )
+        return np.array([column for column, codes in self._layout for _ in range(1 + len(_rare(codes)))])
 
     def inputs(self, series: int, start: int, origin: int, horizon: int) -> dict[str, np.ndarray]:
         """The model's `future_covariates` and `past_covariates`, for a forecast from the steps `start` to `origin`.
@@ -64,7 +62,7 @@ class Covariates:
             past_only = self.names[column] in self.past_only
             block = values[: origin - start if past_only else None, column, None]
             if len(codes):
-                flags = np.hstack([block != codes[0], block == codes[1 : len(codes) * (len(codes) > 2)]])
+                flags = np.hstack([block != codes[0], block == _rare(codes)])
                 block = np.where(np.isnan(block), np.nan, flags)
             blocks.setdefault("past_covariates" if past_only else "future_covariates", []).append(block)
         return {name: np.hstack(parts) for name, parts in blocks.items()}
@@ -107,9 +105,6 @@ def table_covariates(panel: Panel, known: Names | None = None, past_only: Names 
         late = frozenset(chosen if option == "past_covariates" else ())
         found = Covariates(chosen, list(categorical), panel.spread(np.column_stack(past)), late).joined(found)
     return found
-
-
-past_covariates = table_covariates
 
 
 def as_names(names: Names | None) -> list[Any]:
@@ -219,6 +214,11 @@ def _flags_as_digits(column: pd.Series) -> pd.Series:
     if column.dtype.kind in "OU" and not isinstance(column.dtype, pd.CategoricalDtype):
         return column.astype("string").replace({r"(?i)^true$": "1", r"(?i)^false$": "0"}, regex=True)
     return column
+
+
+def _rare(codes: np.ndarray) -> np.ndarray:
+    """The categories that get flags of their own. Of two, one flag says all."""
+    return codes[1:] if len(codes) > 2 else codes[:0]
 
 
 def _pad_right(values: np.ndarray, length: int) -> np.ndarray:

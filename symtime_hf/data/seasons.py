@@ -8,10 +8,9 @@ from symtime_hf.data.time.calendars import DAY, Freq
 _YEAR = 365.2425  # days
 
 
-def calendar_periods(axis: TimeAxis) -> np.ndarray | None:
-    """(series, 2): a short and a long season in steps, such as a day and a week; 1 is none. None if all are."""
-    periods = np.array([_periods(freq, axis.season(series)) for series, freq in enumerate(axis.freqs)], float)
-    return periods if (periods > 1).any() else None
+def calendar_periods(axis: TimeAxis) -> np.ndarray:
+    """(series, 2): a short and a long season in steps, such as a day and a week; 1 is none."""
+    return np.array([_periods(freq, axis.season(series)) for series, freq in enumerate(axis.freqs)], float)
 
 
 def _periods(freq: Freq, season: int) -> tuple[float, float]:

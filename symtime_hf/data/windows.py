@@ -168,7 +168,8 @@ class ForecastWindows(Windows):
             self.covariates = self.covariates.joined(named) if self.covariates else named
         super().__init__(open_source(data, **options), context_length, stride, by_channel)
         panel = self.source.panel
-        self.periods = calendar_periods(panel.axis) if panel else None
+        periods = calendar_periods(panel.axis) if panel else np.ones(1)
+        self.periods = periods if (periods > 1).any() else None
 
     @property
     def fewest_steps(self) -> int:

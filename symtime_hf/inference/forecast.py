@@ -73,32 +73,27 @@ def forecast_series(
     horizon: int,
     levels: Sequence[float],
     nonnegative: bool | None,
-    context: Sequence[Mapping[str, np.ndarray]] = (),
+    further: Sequence[Mapping[str, np.ndarray]] = ({},),
     effects: bool = False,
 ) -> np.ndarray:
     """`(series, channels, horizon, levels + 1)` for a batch of (time, channels): the quantiles, then the mean.
 
     Args:
-        context: for each series, further arguments of the model. Those with steps start where its `_window` does.
+        further: for each series, the model's other tensors by name.
         effects: put each covariate's effect between the quantiles and the mean.
     """
     from symtime_hf.models.batching import stack_padded
     from symtime_hf.models.layers.quantiles import at_levels
 
-    windows = [past[_window(model, past) :] for past in pasts] if not context else pasts
-    further = {name: stack_padded([row[name] for row in context], model.device) for name in (context or [{}])[0]}
-    out = model(stack_padded(windows, model.device), prediction_length=horizon, nonnegative=nonnegative, **further)
+    tensors = {name: stack_padded([given[name] for given in further], model.device) for name in further[0]}
+    out = model(stack_padded(pasts, model.device), prediction_length=horizon, nonnegative=nonnegative, **tensors)
     parts = at_levels(out.quantile_outputs, levels), *[out.covariate_effects] * effects, out.mean_outputs[..., None]
     return np.concatenate([part.cpu() for part in parts], axis=-1).swapaxes(1, 2)
 
 
-def _window(model: "SymTimeForForecasting", past: np.ndarray, covariates: bool = False) -> int:
-    """The first step of `past` that the model reads."""
-    from symtime_hf.models.features.covariates.arguments import COVARIATE_HISTORY
-    from symtime_hf.models.features.strides import LONGEST_HISTORY
-
-    most = COVARIATE_HISTORY if covariates else max(LONGEST_HISTORY, model.config.reach)
-    return 0 if len(past) <= most or np.isnan(past[-most:]).all() else len(past) - most
+def _latest(past: np.ndarray, most: int) -> np.ndarray:
+    """The last `most` steps, or all if those are empty."""
+    return past if len(past) <= most or np.isnan(past[-most:]).all() else past[-most:]
 
 
 def predict(
@@ -114,6 +109,8 @@ def predict(
     With `request.effects`, a column for each of the covariates' names comes between the two.
     """
     from symtime_hf.inference.lending import Lenders
+    from symtime_hf.models.features.covariates.arguments import COVARIATE_HISTORY
+    from symtime_hf.models.features.strides import LONGEST_HISTORY
 
     horizon, context = request.horizon, model.config.reach
     effects = len(covariates.names) if covariates and request.effects else 0
@@ -132,23 +129,22 @@ def predict(
             raise ValueError("a model with a cycle_length reads no covariates; leave them out")
         return _predict_channels_together(model, runner, panel, origins, request)
 
-    periods = calendar_periods(panel.axis) if model.uses_calendar or covariates else None
+    most = COVARIATE_HISTORY if covariates else max(LONGEST_HISTORY, context)
     sources = np.empty(0, int) if covariates is None else covariates.sources
-    lenders = None
-    if request.cross_learning and panel.rows is not None and (periods is not None or covariates):
-        lenders = Lenders(panel, origins, horizon, covariates, periods)
+    periods = calendar_periods(panel.axis)
+    informed = covariates is not None or (model.uses_calendar and (periods > 1).any())
+    lending = informed and request.cross_learning and panel.rows is not None
+    lenders = Lenders(panel, origins, horizon, covariates, periods) if lending else None
 
     def forecast_batch(batch: list[Origin]) -> list[np.ndarray]:
-        pasts, contexts = [], []
-        for series, channel, steps in batch:
-            past = panel.series[series][:steps, channel, None]
-            start = _window(model, past, covariates is not None)
-            pasts.append(past[start:])
-            contexts.append({} if covariates is None else covariates.inputs(series, start, steps, horizon))
-            contexts[-1] |= {} if periods is None else {"periods": periods[series]}
+        pasts = [_latest(panel.series[series][:steps, channel, None], most) for series, channel, steps in batch]
+        further = [{"periods": periods[origin.series]} if informed else {} for origin in batch]
+        if covariates:
+            for given, past, (series, _, steps) in zip(further, pasts, batch, strict=True):
+                given |= covariates.inputs(series, steps - len(past), steps, horizon)
         if lenders:
-            lenders.lend(batch, pasts, contexts)
-        found = forecast_series(model, pasts, horizon, request.levels, request.nonnegative, contexts, effects > 0)[:, 0]
+            lenders.lend(batch, pasts, further)
+        found = forecast_series(model, pasts, horizon, request.levels, request.nonnegative, further, effects > 0)[:, 0]
         if effects:
             levels = len(request.levels)
             by_name = found[..., levels:-1] @ (sources[:, None] == np.arange(effects))
@@ -157,7 +153,7 @@ def predict(
 
     def cost(steps: int) -> int:
         """In steps of a plain forecast; the regression holds some hundred features of each."""
-        regression = (min(steps, 10_000) + horizon + len(sources)) * (3 + len(sources) // 32)
+        regression = (min(steps, most) + horizon + len(sources)) * (3 + len(sources) // 32)
         return min(steps, context) + horizon // 2 + (regression if covariates else 0)
 
     forecasts = runner.map(forecast_batch, origins, [cost(origin.steps) for origin in origins], model.device)
@@ -180,22 +176,10 @@ def _predict_channels_together(
     order = channel_order(model.config, panel)
 
     def forecast(batch: list[tuple[int, int]]) -> list[np.ndarray]:
-        pasts = [panel.series[series][:steps, order] for series, steps in batch]
+        pasts = [_latest(panel.series[series][:steps, order], model.config.reach) for series, steps in batch]
         return list(forecast_series(model, pasts, request.horizon, request.levels, request.nonnegative))
 
     cuts = list(dict.fromkeys((series, steps) for series, _, steps in origins))
     sizes = [min(steps, model.config.reach) * len(order) for _, steps in cuts]
     found = dict(zip(cuts, runner.map(forecast, cuts, sizes, model.device), strict=True))
     return np.stack([found[series, steps][order.index(channel)] for series, channel, steps in origins])
-
-
-def predict_next(
-    model: "SymTimeForForecasting", runner: Runner, panel: Panel, request: Request, covariates: Covariates | None
-) -> np.ndarray:
-    """`(series, channels, horizon, levels + 1)` from the end of each series."""
-    channels = range(len(panel.channels))
-    origins = [
-        Origin(series, channel, len(values)) for series, values in enumerate(panel.series) for channel in channels
-    ]
-    forecasts = predict(model, runner, panel, origins, request, covariates)
-    return forecasts.reshape(len(panel.series), len(channels), *forecasts.shape[1:])

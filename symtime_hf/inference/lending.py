@@ -6,7 +6,7 @@ What is lent is summed up before any batch is cut, so batch size and the number 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,13 +14,14 @@ import torch
 from symtime_hf.data.covariates import Covariates
 from symtime_hf.data.panel import Panel
 from symtime_hf.models.batching import stack_padded
+from symtime_hf.models.chunks import rows_at_once
 from symtime_hf.models.features.covariates.lending import common_season, fit_slopes, lend_season, pool_slopes
 from symtime_hf.models.features.covariates.link import Link
-from symtime_hf.models.features.covariates.steps import Steps
+from symtime_hf.models.features.strides import LONGEST_HISTORY
 
 MAX_LENDERS = 64
 _CANDIDATES = 512
-_HISTORY = 2048  # steps of each lender
+_HISTORY, _FEWEST_VALUES = 2048, 8  # of each lender
 _FEWEST_CUTOFFS = 8
 _CPU = torch.device("cpu")
 
@@ -28,29 +29,34 @@ Cell = tuple[int, int]  # a series and a channel
 Origin = tuple[int, int, int]  # and the steps that a forecast reads
 
 
+class _Lender(NamedTuple):
+    series: int
+    start: int
+    values: np.ndarray  # from step `start` up to the cutoff
+
+
 @dataclass(frozen=True)
 class _Summary:
     """What some lenders knew at the time `cutoff`."""
 
     cutoff: int
-    slopes: np.ndarray | None  # (columns, 2)
-    relative: np.ndarray | None  # (columns,) whether a slope is for a share of the covariate's mean, as for prices
-    swing: np.ndarray | None  # (past,)
-    season: np.ndarray | None  # (past + ahead,)
+    slopes: np.ndarray  # (columns known ahead, 2)
+    relative: np.ndarray  # (columns known ahead,) whether a slope is for a share of the column's mean, as for prices
+    swing: np.ndarray  # (past,)
+    season: np.ndarray  # (past + ahead,)
 
 
 class Lenders:
-    """Series of one frequency lend within each channel; the channels of a table of one series lend to each other."""
+    """Series of one frequency lend within each channel; the channels of a table of one series lend to each other.
+
+    Args:
+        periods: (series, any), each series' seasons in steps.
+    """
 
     def __init__(
-        self,
-        panel: Panel,
-        origins: Sequence[Origin],
-        horizon: int,
-        covariates: Covariates | None,
-        periods: np.ndarray | None,
+        self, panel: Panel, origins: Sequence[Origin], horizon: int, covariates: Covariates | None, periods: np.ndarray
     ) -> None:
-        self.panel, self.horizon, self.covariates = panel, horizon, covariates
+        self.panel, self.horizon, self.covariates, self.periods = panel, horizon, covariates, periods
         self.summaries: dict[Origin, _Summary] = {}
         cells, borrowers = defaultdict(list), defaultdict(list)
         for series, channel in np.ndindex(len(panel.series), len(panel.channels)):
@@ -59,30 +65,27 @@ class Lenders:
             borrowers[self._group(*origin[:2])].append(origin)
         for group, members in borrowers.items():
             if len(cells[group]) > 1:
-                self._sum_up(cells[group], members, None if periods is None else periods[members[0][0]])
+                self._sum_up(cells[group], members)
 
-    def __bool__(self) -> bool:
-        return bool(self.summaries)
-
-    def lend(self, origins: Sequence[Origin], pasts: list[np.ndarray], contexts: list[dict[str, np.ndarray]]) -> None:
-        """Add the model's `shared_slopes` and `shared_season` to the `contexts` of a batch."""
+    def lend(self, origins: Sequence[Origin], pasts: list[np.ndarray], inputs: list[dict[str, np.ndarray]]) -> None:
+        """Add `shared_slopes` and `shared_season` to the model's `inputs` for a batch of origins."""
         swings, seasons = [], []
-        for origin, past, context in zip(origins, pasts, contexts, strict=True):
+        for origin, past, given in zip(origins, map(len, pasts), inputs, strict=True):
             summary = self.summaries.get(origin)
-            if (known := context.get("future_covariates")) is not None:
-                context["shared_slopes"] = _slopes(summary, known[: len(past)])[None]
-            swings.append(np.full(len(past), np.nan))
-            seasons.append(np.zeros(len(past) + self.horizon))
-            if summary and summary.swing is not None and summary.season is not None:
-                start = len(summary.swing) + origin[2] - self._steps_until(origin[0], summary.cutoff) - len(past)
-                swings[-1], seasons[-1] = (
-                    _cut(summary.swing, start, len(past)),
-                    _cut(summary.season, start, len(seasons[-1])),
-                )
-        if any(np.nan_to_num(season).any() for season in seasons):
-            lent = lend_season(stack_padded(pasts, _CPU).mT, stack_padded(swings, _CPU), stack_padded(seasons, _CPU))
-            for context, row, season in zip(contexts, lent.numpy(), seasons, strict=True):
-                context["shared_season"] = row[-len(season) :, None]
+            if (known := given.get("future_covariates")) is not None:
+                given["shared_slopes"] = _slopes(summary, known[:past])[None]
+            swing, season, start = np.empty(0), np.empty(0), 0
+            if summary and summary.season.any():
+                swing, season = summary.swing, summary.season
+                start = len(swing) + origin[2] - self._steps_until(origin[0], summary.cutoff) - past
+            swings.append(_cut(swing, start, past))
+            seasons.append(_cut(season, start, past + self.horizon))
+        if any(np.isfinite(season).any() for season in seasons):
+            periods = [self.periods[origin[0]] for origin in origins]
+            series, *others = (stack_padded(arrays, _CPU) for arrays in (pasts, periods, swings, seasons))
+            lent = lend_season(series.mT, *others).numpy()
+            for given, row, season in zip(inputs, lent, seasons, strict=True) if lent.any() else ():
+                given["shared_season"] = row[-len(season) :, None]
 
     def _group(self, series: int, channel: int) -> Any:
         return self.panel.axis.freqs[series], channel if len(self.panel.series) > 1 else 0
@@ -95,7 +98,7 @@ class Lenders:
         last = calendar.locate(np.array([time]))
         return int(last[0]) + int(calendar.ticks(last)[0] <= time)
 
-    def _sum_up(self, cells: list[Cell], origins: list[Origin], periods: np.ndarray | None) -> None:
+    def _sum_up(self, cells: list[Cell], origins: list[Origin]) -> None:
         calendars = self.panel.axis.calendars
         ends = np.array([calendars[series].ticks(np.array([steps - 1]))[0] for series, _, steps in origins])
         # Series that end at many times share a few earlier cutoffs, so that lending costs no more than forecasting.
@@ -107,63 +110,67 @@ class Lenders:
         for number, cutoff in enumerate(cutoffs.tolist()):
             served = np.flatnonzero(chosen == number)
             series, _, steps = origins[served[ends[served].argmax()]]
-            ahead = self.horizon + steps - self._steps_until(series, cutoff) + 1
-            past = max(origins[index][2] for index in served)
-            if summary := self._summary(candidates, cutoff, min(past, 2**15), min(ahead, 2**15), periods):
+            ahead = self.horizon + min(steps - self._steps_until(series, cutoff) + 1, LONGEST_HISTORY)
+            past = min(max(origins[index][2] for index in served), LONGEST_HISTORY)
+            if lenders := self._choose(candidates, cutoff):
+                summary = self._summary(lenders, cutoff, past, ahead)
                 self.summaries |= {origins[index]: summary for index in served}
 
-    @torch.inference_mode()
-    def _summary(
-        self, candidates: list[Cell], cutoff: int, past: int, ahead: int, periods: np.ndarray | None
-    ) -> _Summary | None:
-        spans = []
+    def _choose(self, candidates: list[Cell], cutoff: int) -> list[_Lender]:
+        """Those with the most values before the cutoff."""
+        lenders = []
         for series, channel in candidates:
             stop = self._steps_until(series, cutoff)
             start = max(0, stop - _HISTORY)
-            spans.append((series, start, stop, _cut(self.panel.series[series][:, channel], start, stop - start)))
-        counts = np.array([np.isfinite(span[-1]).sum() for span in spans])
-        spans = [spans[index] for index in np.argsort(-counts, kind="stable")[:MAX_LENDERS] if counts[index] >= 8]
-        if not spans:
-            return None
-        values = stack_padded([span[-1] for span in spans], _CPU)[:, None]
-        seasons = torch.tensor([1.0] if periods is None else periods).expand(len(spans), -1)
-        link = Link.of(values)
-        residuals, slopes, relative, swing, season = link(values), None, None, None, None
+            lenders.append(_Lender(series, start, _cut(self.panel.series[series][:, channel], start, stop - start)))
+        counts = np.array([np.isfinite(lender.values).sum() for lender in lenders])
+        best = np.argsort(-counts, kind="stable")[:MAX_LENDERS]
+        return [lenders[index] for index in best if counts[index] >= _FEWEST_VALUES]
 
+    @torch.inference_mode()
+    def _summary(self, lenders: list[_Lender], cutoff: int, past: int, ahead: int) -> _Summary:
+        values = stack_padded([lender.values for lender in lenders], _CPU)[:, None]
+        periods, link = torch.from_numpy(self.periods[lenders[0].series])[None], Link.of(values)
+        residuals, slopes, relative = link(values), np.empty((0, 2)), np.empty(0, bool)
         if self.covariates and len(self.covariates.past_only) < len(self.covariates.names):
-            fits = []
-            for row, (series, start, stop, _) in enumerate(spans):
-                known = self.covariates.inputs(series, start, stop, 0)["future_covariates"]
-                own = values[row : row + 1, :, start - stop :]
-                slope, precision, rest = fit_slopes(
-                    own, torch.from_numpy(known.T)[None], Steps.of(own.isfinite(), 0, seasons[:1])
+            inputs, fits = self.covariates.inputs, []
+            size = rows_at_once(_CPU, values.shape[2] * (1 + len(self.covariates.sources) // 16))
+            for some in (slice(first, first + size) for first in range(0, len(lenders), size)):
+                known = [
+                    inputs(series, start, start + len(own), 0)["future_covariates"]
+                    for series, start, own in lenders[some]
+                ]
+                padded = stack_padded(known, _CPU).mT
+                steps = slice(-padded.shape[2], None)
+                *fit, residuals[some, :, steps] = fit_slopes(
+                    values[some, :, steps], padded, periods.expand(len(known), -1)
                 )
-                residuals[row, :, start - stop :] = rest[0]
-                fits.append((slope[0].numpy(), precision[0].numpy(), _size(known), ~(known <= 0).any(axis=0)))
-            each, precisions, sizes, positive = map(np.stack, zip(*fits, strict=True))
+                fits.append((*fit, [_means(x) for x in known], [~(x <= 0).any(axis=0) for x in known]))
+            each, precisions, means, positive = map(np.concatenate, zip(*fits, strict=True))
             relative = np.asarray(positive.all(axis=0))
-            units = np.where(relative & (sizes > 0), sizes, 1.0)
+            units = np.where(relative & (means > 0), means, 1.0)
             slopes = pool_slopes(torch.from_numpy(each * units), torch.from_numpy(precisions / units**2)).numpy()
-        if periods is not None:
-            steps = Steps.of(values.isfinite(), ahead, seasons)
-            swing, season = (part.numpy() for part in common_season(residuals, link, steps, seasons, past))
-        return _Summary(cutoff, slopes, relative, swing, season)
+        swing = season = torch.empty(0)
+        if periods.max() > 1:
+            swing, season = common_season(residuals.masked_fill(values.isnan(), torch.nan), link, periods, past, ahead)
+        return _Summary(cutoff, slopes, relative, swing.numpy(), season.numpy())
 
 
 def _slopes(summary: _Summary | None, known: np.ndarray) -> np.ndarray:
-    """(columns, 2) for a unit of each of a borrower's covariates, whose past is `known`."""
-    if summary is None or summary.slopes is None or summary.relative is None:
+    """(columns, 2), for a unit of each of a borrower's covariates, whose past is `known`."""
+    if summary is None:
         return np.full((known.shape[1], 2), np.nan)
-    size = _size(known)
-    return summary.slopes / np.where(summary.relative, np.where(size > 0, size, np.nan), 1.0)[:, None] ** [1, 2]
+    means = _means(known)
+    return summary.slopes / np.where(summary.relative, np.where(means > 0, means, np.nan), 1.0)[:, None] ** [1, 2]
 
 
-def _size(covariates: np.ndarray) -> np.ndarray:
-    """Each column's mean, or zero if it is empty."""
+def _means(covariates: np.ndarray) -> np.ndarray:
+    """Zero for an empty column."""
     return np.nansum(covariates, axis=0) / np.isfinite(covariates).sum(axis=0).clip(1)
 
 
 def _cut(values: np.ndarray, start: int, length: int) -> np.ndarray:
     """`length` values from `start`, with NaN beyond either end."""
-    index = np.arange(start, start + length)
-    return np.where((index >= 0) & (index < len(values)), values.take(index, mode="clip"), np.nan)
+    cut, within = np.full(length, np.nan), values[max(0, start) : max(0, start + length)]
+    cut[max(0, -start) :][: len(within)] = within
+    return cut

@@ -8,14 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from symtime_hf.models.chunks import maybe
 from symtime_hf.models.configuration import QUANTILE_LEVELS
-from symtime_hf.models.features.covariates.calendar import LongSeason
+from symtime_hf.models.features.covariates.calendar import LongSeason, needs_calendar
 from symtime_hf.models.features.covariates.effects import Effects, fit_effects
 from symtime_hf.models.features.covariates.link import Link
 from symtime_hf.models.features.covariates.steps import Steps
 from symtime_hf.models.features.scaling import masked_mean
 
-_EXPLAINED = 0.25
+_EXPLAINED = 0.25  # the mean effect at a series' zeros, in spreads, from which it accounts for them
 _NORMAL_SCORES = [NormalDist().inv_cdf(level) for level in QUANTILE_LEVELS]
 
 
@@ -56,13 +57,17 @@ class Adjustment:
         with torch.autocast(series.device.type, enabled=False):
             if covariates is None:
                 none = torch.zeros_like(lent).float()
-                effects = Effects(Link.of(series), none, none[..., past:], none[..., past:])
+                effects = Effects(Link.of(series), none, none[..., past:], none[..., past:], none[..., :past] > 0)
             else:
                 effects = fit_effects(series, covariates.detach(), known, steps, shared_slopes, lent)
             link, lent = effects.link, effects.link.of_change(lent)
-            own, variance = LongSeason(steps, periods).recall(link(series) - (effects.total + lent)[..., :past])
+            own = variance = torch.zeros_like(lent)
+            if maybe(needed := needs_calendar(series[:, 0], periods)[..., None]):
+                rest = link(series) - (effects.total + lent)[..., :past]
+                own, variance = (x * needed for x in LongSeason(series.isfinite(), horizon, periods).recall(rest))
         factor, offset = (x[:, 0] for x in _affine(series, effects.total + lent + own, link, steps))
         remainder = (series[:, 0] - offset[:, :past]) / factor[:, :past]
+        remainder = remainder.masked_fill(effects.unsure[:, 0], torch.nan)
         doubt = F.pad((effects.variance + variance[..., past:]).sqrt()[:, 0], (past, 0))
         return cls(remainder, factor, offset, doubt, effects, (lent + own)[..., past:])
 

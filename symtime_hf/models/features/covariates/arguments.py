@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from symtime_hf.models.chunks import maybe
 from symtime_hf.models.features.covariates.adjustment import Adjustment
+from symtime_hf.models.features.covariates.calendar import needs_calendar
 
 COVARIATE_HISTORY = 10_000
 """The latest steps that a forecast with covariates reads: over a year of hours."""
@@ -39,7 +40,7 @@ def adjust(
     periods = periods.nan_to_num(1, 1, 1).repeat_interleave(channels, 0)
     season = None if shared_season is None else shared_season.double().mT.flatten(0, 1)
     if not blocks:
-        recurs = maybe((periods > 1) & (periods < past + horizon))
+        recurs = maybe(needs_calendar(series, periods) & (periods.amax(1, keepdim=True) < past + horizon))
         return Adjustment.of(series, horizon, periods, shared_season=season) if recurs or season is not None else None
 
     covariates = torch.cat(blocks, 2)

@@ -9,25 +9,33 @@ import torch
 from torch import Tensor
 
 from symtime_hf.models.features.covariates.filters import centred_mean, delay, lag, lead, mean_by_phase, steps_of
-from symtime_hf.models.features.covariates.steps import Steps
+from symtime_hf.models.features.covariates.steps import Steps, has_profile
 from symtime_hf.models.features.scaling import masked_mean
 
+_SHORT = 24  # the network finds a period up to this in two cycles
 _PEAK = 5.0  # mean absolute deviations
-_PEAK_RETURNS = 0.85  # the chance of that, before any evidence
-_HURDLE = 4.0  # the z-squared from which two cycles are taken to agree
+_PEAK_RETURNS = 0.9  # the chance of that, before any evidence
+_HURDLE = 6.0  # the z-squared from which two cycles are taken to agree
+
+
+def needs_calendar(series: Tensor, periods: Tensor) -> Tensor:
+    """(rows, 1): whether the network would miss the longest of `periods` (rows, any) in `series` (rows, past)."""
+    period, count = periods.amax(1, keepdim=True), series.isfinite().sum(1, keepdim=True)
+    return (period > 1) & ~has_profile(period, count) & ((period > _SHORT) | (count < 2 * period))
 
 
 class LongSeason:
-    """The longest of `periods` (rows, any), for values that are (rows, 1, past)."""
+    """The longest of `periods` (rows, any), for values (rows, 1, past) of which some were `observed`."""
 
-    def __init__(self, steps: Steps, periods: Tensor) -> None:
-        self.steps, period = steps, periods.float().amax(1)[:, None, None].clamp_min(1)
+    def __init__(self, observed: Tensor, horizon: int, periods: Tensor) -> None:
+        longest = periods.amax(1, keepdim=True)
+        self.steps = steps = Steps.of(observed, horizon, torch.where(periods < longest, periods, 1.0))
+        period = longest.float()[..., None].clamp_min(1)
         self.length = period.round().long()
         time = steps_of(steps.phase) - steps.past
         # Counted from the first step, a phase is always below the number of steps.
         place = (time * self.length / period).round().long()
         self.phase = (place - place[..., :1]) % self.length
-        self.wanted = self.length > steps.phase.amax(2, keepdim=True) + 1
         self.first = steps.latest[..., :1]
 
     def _mean(self, x: Tensor, share: float, weight: Tensor | float = 1.0) -> Tensor:
@@ -45,7 +53,10 @@ class LongSeason:
         return (values - self._mean(values, 1.0)) * seen
 
     def recall(self, values: Tensor, lone_peaks: bool = False) -> tuple[Tensor, Tensor]:
-        """The season over the past and the horizon, and the variance of its error."""
+        """The season over the past and the horizon, and the variance of its error.
+
+        `lone_peaks` says that a peak of one step is no mistake, as several series had it.
+        """
         swings = self.swings(values)
         peaks = self._peaks(swings)
         slow = self._mean(swings - peaks, 1 / 8) * self.steps.seen
@@ -54,7 +65,7 @@ class LongSeason:
             self._recall_band(swings - peaks - slow),
             self._recall_peaks(peaks, lone_peaks),
         ]
-        season, variance = (sum(parts) * self.wanted for parts in zip(*found, strict=True))
+        season, variance = (sum(parts[1:], parts[0]) for parts in zip(*found, strict=True))
         return season, variance
 
     def _peaks(self, swings: Tensor) -> Tensor:
@@ -94,11 +105,13 @@ class LongSeason:
 
     def _recall_peaks(self, peaks: Tensor, lone: bool) -> tuple[Tensor, Tensor]:
         signs, seen = peaks.sign(), self.steps.seen
-        unanimity, cycles, agreed, most = self._by_phase(signs)
+        unanimity = mean_by_phase(signs, seen, self.phase)
+        _, cycles, agreed, most = self._by_phase(peaks / (peaks.abs().amax(2, keepdim=True) + 1e-9))
         crowding = 1 + (self.steps.mean(signs.abs()) / 0.15) ** 4
-        returns = ((agreed + 2 * _PEAK_RETURNS / crowding) / (most + 2)).clamp(0, 1)
+        returns = ((agreed + _PEAK_RETURNS / crowding) / (most + 1)).clamp(0, 1)
         beside = (signs * lag(signs, 1) > 0) | (signs * lead(signs, 1) > 0)
-        backed = (mean_by_phase(beside.float(), seen, self.phase) > 0) | (cycles > 1) | lone
+        # A leap day moves a lone day's peak, so only coarser steps expect one back.
+        backed = (mean_by_phase(beside.float(), seen, self.phase) > 0) | (cycles > 1) | ((self.length < 100) & lone)
         mean, trust = mean_by_phase(peaks, seen, self.phase), _trust(returns, cycles) * unanimity.square() * backed
         return trust * mean, trust * (1 - trust) * mean.square()
 

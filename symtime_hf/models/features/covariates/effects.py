@@ -7,15 +7,17 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from symtime_hf.models.features.covariates.basis import Basis, Block
-from symtime_hf.models.features.covariates.filters import delay, fading_mean, pick_columns
+from symtime_hf.models.features.covariates.filters import delay, fading_mean, pick_columns, steps_of
 from symtime_hf.models.features.covariates.fitting import Fit, Problem
 from symtime_hf.models.features.covariates.inputs import Inputs
 from symtime_hf.models.features.covariates.link import ADDITIVE, MIXED, PROPORTIONAL, Link
-from symtime_hf.models.features.covariates.screening import find_lags, most_promising
+from symtime_hf.models.features.covariates.screening import chance_of_effect, find_lags, most_promising
 from symtime_hf.models.features.covariates.steps import Steps
 from symtime_hf.models.features.covariates.whitening import Whitening
+from symtime_hf.models.features.scaling import masked_mean
 
-_MARGIN = 0.02
+_MARGIN = 0.02  # by which the logarithm has to do better
+_LAG_ODDS = 2.0  # the log odds against a lag that the search has found
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Effects:
     total: Tensor  # (rows, 1, past + horizon)
     parts: Tensor  # (rows, columns, horizon), which add up to the total
     variance: Tensor  # (rows, 1, horizon) of the total
+    unsure: Tensor  # (rows, 1, past) the steps at which a missing covariate hides what the series did by itself
 
 
 def fit_effects(
@@ -51,33 +54,45 @@ def fit_effects(
         return Problem(link(series) - link.of_change(shared_season[..., :past]), x[:, :known], steps, prior)
 
     problem = on(link)
-    whiten = problem.whitening(problem.fit([], problem.whitening(), 1))
-    lines = problem.fit([], whiten, 1)
+    lines = problem.fit([], problem.whitening())
+    whiten = problem.whitening(lines)
+    lines = problem.fit([], whiten, lines)
     link = _best_link(series, link, problem, whiten, lines)
     problem = on(link)
     whiten = problem.whitening(lines)
-    lines = problem.fit([], whiten, 1, lines)
+    lines = problem.fit([], whiten, lines)
 
     errors = whiten(problem.target - lines.total[..., :past])
     leaders, lags, clear = find_lags(x, errors, whiten)
     lagged = delay(pick_columns(x, leaders), lags) * clear
-    curved = most_promising(problem.x, lines.posterior.weights[..., 0], errors, whiten)
-    basis = Basis(pick_columns(x, curved), pick_columns(inputs.numeric, curved), steps, steps.profile(problem.target))
-    blocks = [Block(torch.stack([lagged, fading_mean(lagged, 2.0)], 2), 5.0), *basis.separate()]
-    fit = problem.fit(blocks, whiten, 1)
-    separate = pick_columns(fit.parts[0], curved) + sum(fit.parts[2:])
-    fit = problem.fit(blocks + basis.joint(separate), problem.whitening(fit), 1, fit)
+    curved, evidence = most_promising(problem.x, lines.posterior.weights[..., 0], errors, whiten)
+    basis = Basis(
+        pick_columns(x, curved), pick_columns(inputs.numeric, curved), steps, steps.profile(problem.target), known
+    )
+    active = chance_of_effect(evidence, known)
+    late = torch.stack([lagged, fading_mean(lagged, 2.0)], 2)
+    blocks = [Block(late, torch.full_like(lagged[..., 0], _LAG_ODDS)), *basis.separate(active)]
+    fit = problem.fit(blocks, whiten, lines)
+    separate, whiten = pick_columns(fit.parts[0], curved) + sum(fit.parts[2:]), problem.whitening(fit)
+    active = chance_of_effect(whiten(separate).square().sum(2), known)
+    blocks = [blocks[0], *basis.separate(active)]
+    fit = problem.fit(blocks + basis.joint(active, separate), whiten, fit)
 
     straight, delayed, *further = fit.parts
     own = sum(further[: len(blocks) - 1]) + basis.share_out(further[len(blocks) - 1 :], separate)
     parts = F.pad(straight, (0, 0, 0, x.shape[1] - known)).scatter_add(1, curved[..., None].expand_as(own), own)
     # Where a covariate is missing, its effect may be anything that it has been.
-    unknown = torch.cat([inputs.unknown, delay(pick_columns(inputs.unknown, leaders), lags)], 1)[..., past:]
-    variance = fit.doubt(steps) + (unknown * steps.mean(steps.deviations(torch.cat([parts, delayed], 1)).square())).sum(
-        1
+    unknown = torch.cat(
+        [inputs.unknown, 1 - delay(1 - pick_columns(inputs.unknown, leaders), lags) * (steps_of(x) >= lags)], 1
     )
+    power = masked_mean(
+        steps.deviations(torch.cat([parts, delayed], 1)).square(), steps.seen * (1 - unknown[..., :past])
+    )
+    hidden, variance = (power.mT @ unknown).tensor_split([past], 2)
     parts = parts.scatter_add(1, leaders[..., None].expand_as(delayed), delayed)
-    return Effects(link, parts.sum(1, keepdim=True), parts[..., past:], variance[:, None])
+    total = parts.sum(1, keepdim=True)
+    noise = masked_mean(steps.deviations(problem.target - total[..., :past]).square(), steps.seen / (hidden + 1e-3))
+    return Effects(link, total, parts[..., past:], variance + fit.doubt(steps)[:, None], hidden > 2 * noise + 1e-3)
 
 
 def _best_link(series: Tensor, mixed: Link, problem: Problem, whiten: Whitening, lines: Fit) -> Link:

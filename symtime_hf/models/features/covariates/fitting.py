@@ -1,5 +1,6 @@
 """Fits of one series to blocks of features, which take turns with fits of the noise that they leave."""
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -13,7 +14,7 @@ from symtime_hf.models.features.covariates.steps import Steps
 from symtime_hf.models.features.covariates.whitening import Whitening
 from symtime_hf.models.features.scaling import masked_mean
 
-_SLOPE_VARIANCE = 0.1
+_START = 0.08  # of the variance of a new block's weights
 _RECENT = 8
 
 
@@ -53,21 +54,22 @@ class Problem:
         effect = self.prior[:, None, :, 0].nan_to_num() @ self.x if fit is None else fit.total
         return Whitening(self.steps, self.target - effect[..., : self.steps.past])
 
-    def fit(self, blocks: list[Block], whiten: Whitening, updates: int, earlier: Fit | None = None) -> Fit:
+    def fit(self, blocks: list[Block], whiten: Whitening, earlier: Fit | None = None) -> Fit:
         """An `earlier` fit, of the first of these blocks, passes on the relevances that it learnt."""
-        groups = [self.x[:, :, None], *(block.features for block in blocks)]
+        columns, groups = self.x.shape[1], [self.x[:, :, None], *(block.features for block in blocks)]
         features = torch.cat([group.flatten(1, 2) for group in groups], 1)
-        lent, further = self.prior[..., 0].isfinite(), [variance for block in blocks for variance in block.variances]
-        variances = torch.where(lent, self.prior[..., 1], _SLOPE_VARIANCE)
-        variances = torch.cat([variances, variances.new_tensor(further).expand(variances.shape[0], -1)], 1)
-        if earlier is not None:
-            learnt = earlier.posterior.variances
-            variances = torch.cat([learnt, variances[:, learnt.shape[1] :]], 1)
+        sizes = [group.shape[2] for group in groups for _ in range(group.shape[1])]
+        line_odds = torch.full_like(self.x[..., 0], 1 + 1.3 * math.log(columns))
+        odds = torch.cat([line_odds, *(block.odds for block in blocks)], 1)
+        # Real effects are spread over many features, so a likely block starts inside the fit, and may drop out.
+        fresh = _START * (-odds).sigmoid().square() * odds.new_tensor(sizes).rsqrt()
+        learnt = self.prior[..., 1].nan_to_num() if earlier is None else earlier.posterior.variances
+        variances = torch.cat([learnt, fresh[:, learnt.shape[1] :]], 1)
+        held = F.pad(self.prior[..., 1].isfinite(), (0, len(sizes) - columns))
+        means = F.pad(self.prior[..., :1].nan_to_num(), (0, 0, 0, features.shape[1] - columns))
 
-        means = F.pad(self.prior[..., :1].nan_to_num(), (0, 0, 0, features.shape[1] - self.x.shape[1]))
-        whitened, sizes = whiten(features), [group.shape[2] for group in groups for _ in range(group.shape[1])]
-        target = whiten(self.target) - means.mT @ whitened
-        posterior = regress(whitened, target, sizes, variances, updates, F.pad(lent, (0, len(further))))
+        whitened = whiten(features)
+        posterior = regress(whitened, whiten(self.target) - means.mT @ whitened, sizes, odds, variances, held)
         posterior = replace(posterior, weights=posterior.weights + means)
         weights = posterior.weights.split([group.shape[1] * group.shape[2] for group in groups], 1)
         parts = [(x * w.unflatten(1, x.shape[1:3])).sum(2) for x, w in zip(groups, weights, strict=True)]

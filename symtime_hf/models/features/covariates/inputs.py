@@ -8,7 +8,10 @@ from torch import Tensor
 from symtime_hf.models.chunks import maybe
 from symtime_hf.models.features.covariates.filters import fading_mean, lag, latest_known, mean_by_phase, steps_of, take
 from symtime_hf.models.features.covariates.steps import Steps
-from symtime_hf.models.features.scaling import differences, masked_mean
+from symtime_hf.models.features.outliers import hide_outliers
+from symtime_hf.models.features.scaling import differences, masked_mean, squash
+
+_FAR = 4.0
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Inputs:
     @classmethod
     def of(cls, covariates: Tensor, steps: Steps) -> "Inputs":
         """`covariates` is (rows, columns, past + horizon), with NaN where missing."""
+        covariates = hide_outliers(covariates.flatten(0, 1)).view_as(covariates)
         known = covariates.isfinite()
         latest = latest_known(known)
         held = torch.where(known.any(2, keepdim=True), take(covariates, latest), 0.0)
@@ -35,7 +39,8 @@ class Inputs:
         mean = masked_mean(x, weight)
         spread = torch.where(numeric, masked_mean((x - mean).square(), weight).sqrt().clamp_min(1e-6), 0.5)
         x = (x - torch.where(numeric, mean, (mean > 0.5).float())) / spread
-        x = torch.where(numeric, 3 * torch.asinh(x / 3), x)  # a downpour, or a typing error, has a limited say
+        near = x.clamp(-_FAR, _FAR)
+        x = near + squash(x - near)  # a downpour has a limited say
 
         return cls(*_fill(x, given, latest, steps), spread * width, numeric)
 
@@ -43,7 +48,7 @@ class Inputs:
 def _fill(x: Tensor, given: Tensor, latest: Tensor, steps: Steps) -> tuple[Tensor, Tensor]:
     """A missing value is the seasonal mean, what is left of the last deviation from it, and any steady drift."""
     gap = (steps_of(x) - latest).clamp_min(0)
-    if not maybe(gap > 0):
+    if not maybe(given == 0):
         return x, torch.zeros_like(x)
     mean = masked_mean(x, given)
     usual = mean + mean_by_phase(x - mean, given, steps.phase)
@@ -57,7 +62,9 @@ def _fill(x: Tensor, given: Tensor, latest: Tensor, steps: Steps) -> tuple[Tenso
     )
     left, drift = (persistence.log() * gap).exp(), fading_mean(change, 12.0)
     drift = take(drift, latest) * _slope(change, lag(drift, 1), given)
-    return torch.where(gap > 0, usual + left * (deviation + gap * drift), x), 1 - left.square()
+    return torch.where(gap > 0, usual + left * (deviation + gap * drift), x), torch.where(
+        steps_of(x) < latest, 1.0, 1 - left.square()
+    )
 
 
 def _slope(y: Tensor, x: Tensor, weight: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from symtime_hf.models.features.covariates.calendar import LongSeason
+from symtime_hf.models.features.covariates.calendar import LongSeason, needs_calendar
 from symtime_hf.models.features.covariates.fitting import Problem
 from symtime_hf.models.features.covariates.inputs import Inputs
 from symtime_hf.models.features.covariates.link import Link
@@ -17,16 +17,17 @@ _VAGUE = 4.0  # the prior variance of a lender's slopes, in standard units
 _LOADING_VARIANCE = 0.1
 
 
-def fit_slopes(series: Tensor, covariates: Tensor, steps: Steps) -> tuple[Tensor, Tensor, Tensor]:
+def fit_slopes(series: Tensor, covariates: Tensor, periods: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """What `series` (rows, 1, past) alone says of straight lines in `covariates` (rows, columns, past).
 
     Returns:
         The slopes for a unit of each covariate and their precisions, (rows, columns), and the residual on the link.
     """
+    steps = Steps.of(series.isfinite(), 0, periods)
     inputs, link = Inputs.of(covariates, steps), Link.of(series)
     prior = inputs.values.new_tensor([0.0, _VAGUE]).expand(*covariates.shape[:2], 2)
     problem = Problem(link(series), inputs.values, steps, prior)
-    lines = problem.fit([], problem.whitening(problem.fit([], problem.whitening(), 0)), 0)
+    lines = problem.fit([], problem.whitening(problem.fit([], problem.whitening())))
     variance = lines.posterior.covariance.diagonal(dim1=1, dim2=2)
     determined = (1 - variance / _VAGUE).clamp_min(1e-6)
     unit = (inputs.unit * link.level / link.spread)[..., 0]
@@ -50,23 +51,27 @@ def pool_slopes(slopes: Tensor, precisions: Tensor) -> Tensor:
     return torch.stack([mean, between + 1 / weights.sum(0) + unseen], 1)
 
 
-def common_season(residuals: Tensor, link: Link, steps: Steps, periods: Tensor, past: int = 0) -> tuple[Tensor, Tensor]:
-    """The lenders' median swing, back at least `past` steps, and its season, which goes on over the horizon."""
-    season = LongSeason(steps, periods)
-    whole = steps.seen.sum(2, keepdim=True) >= 0.75 * season.length
-    swings = torch.where((steps.seen > 0) & whole, season.swings(residuals) * link.spread / link.level, torch.nan)
-    median = swings.nanquantile(0.5, 0, keepdim=True).float()
-    median = F.pad(median, (max(0, past - steps.past), 0), value=torch.nan)
-    pooled = Steps.of(median.isfinite(), steps.phase.shape[2] - steps.past, periods[:1])
+def common_season(residuals: Tensor, link: Link, periods: Tensor, past: int, horizon: int) -> tuple[Tensor, Tensor]:
+    """The lenders' median swing, back at least `past` steps, and its season, which goes on over the `horizon`.
+
+    `residuals` (lenders, 1, time) are on `link`, with NaN where missing, and `periods` is (1, any).
+    """
+    seen = residuals.isfinite()
+    season = LongSeason(seen, 0, periods.expand(len(seen), -1))
+    whole = seen.sum(2, keepdim=True) >= 0.75 * season.length
+    swings = torch.where(seen & whole, season.swings(residuals.nan_to_num()) * link.spread / link.level, torch.nan)
+    median = F.pad(swings.nanquantile(0.5, 0, keepdim=True).float(), (max(0, past - seen.shape[2]), 0), value=torch.nan)
     scale = median.abs().nanmean().nan_to_num() + 1e-9
-    found, _ = LongSeason(pooled, periods[:1]).recall(median.nan_to_num() / scale, bool(whole.sum() >= 3))
+    found, _ = LongSeason(median.isfinite(), horizon, periods).recall(
+        median.nan_to_num() / scale, bool(whole.sum() >= 3)
+    )
     return median[0, 0], found[0, 0] * scale
 
 
-def lend_season(series: Tensor, swing: Tensor, season: Tensor) -> Tensor:
+def lend_season(series: Tensor, periods: Tensor, swing: Tensor, season: Tensor) -> Tensor:
     """`season` (rows, past + horizon), as far as each of `series` (rows, 1, past) follows `swing` (rows, past).
 
-    A series too short to show it is taken to follow in full.
+    A series too short to show it is taken to follow in full, and one that shows its own season gets nothing.
     """
     link = Link.of(series)
     own = torch.where(series.isfinite(), link(series) * link.spread / link.level, torch.nan)[:, 0].diff()
@@ -74,4 +79,5 @@ def lend_season(series: Tensor, swing: Tensor, season: Tensor) -> Tensor:
     own, common = own.nan_to_num() * paired, swing.diff().nan_to_num() * paired
     noise = 2 * (own - common).square().sum(1) / paired.sum(1).clamp_min(1) / _LOADING_VARIANCE + 1e-12
     loading = (((own * common).sum(1) + noise) / (common.square().sum(1) + noise)).clamp(0, 3)
+    loading = loading * needs_calendar(series[:, 0], periods)[:, 0]
     return link.change_of((loading[:, None] * season.nan_to_num())[:, None] * link.level / link.spread)[:, 0]

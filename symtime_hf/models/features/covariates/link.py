@@ -8,7 +8,7 @@ from torch import Tensor
 from symtime_hf.models.features.covariates.filters import steps_of
 from symtime_hf.models.features.scaling import masked_mean
 
-MIXED, PROPORTIONAL, ADDITIVE = 0.4, 0.03, 1e3
+MIXED, PROPORTIONAL, ADDITIVE = 0.3, 0.01, 1e3
 """Shifts of the logarithm, in units of the series' level."""
 
 

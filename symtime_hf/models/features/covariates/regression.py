@@ -1,6 +1,7 @@
-"""Bayesian linear regression that learns a prior variance for each group of features, so that useless ones drop out.
+"""Bayesian linear regression that learns a prior variance for each group of features, so that useless ones stay out.
 
-This is automatic relevance determination (MacKay, 1992), with a few fixed-point updates of the evidence.
+Groups start outside the fit. An update lets in those that raise the evidence by more than chance would (Tipping and
+Faul, 2003), and shrinks those that others have made redundant (MacKay, 1992).
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 _JITTER = 1e-4  # of each feature's own energy; it keeps near copies solvable in float32
-_HYPERPRIOR = 0.05  # the degrees of freedom that the starting variances count for
+_OUTSIDE = 1e-3  # the share of its least-squares weight that a group outside the fit keeps
+_UNSEEN = 0.02  # the variance of a weight that the data says nothing of
+_GROWTH = 10  # the most that an update raises the variance of a group that is surely in
 
 
 @dataclass(frozen=True)
@@ -26,30 +29,42 @@ class Posterior:
 
 
 def regress(
-    features: Tensor, target: Tensor, sizes: Sequence[int], variances: Tensor, updates: int, held: Tensor | None = None
+    features: Tensor, target: Tensor, sizes: Sequence[int], odds: Tensor, variances: Tensor, held: Tensor
 ) -> Posterior:
     """Fit `target` (rows, 1, time), whose noise is white with unit variance, to `features` (rows, features, time).
 
     Args:
         sizes: the number of features in each group, in order.
-        variances: (rows, groups), the prior variance of a group's weights before the updates.
-        held: like `variances`; true where one is known, and stays.
+        odds: (rows, groups), the log odds against a group's having an effect.
+        variances: like `odds`, the prior variance of a group's weights before the update; 0 is outside.
+        held: like `odds`; true where a variance is known, and stays.
     """
     gram, moments = features @ features.mT, features @ target.mT
     identity = torch.eye(gram.shape[1], dtype=gram.dtype, device=gram.device)
     gram = gram * (1 + _JITTER * identity)
-    groups = torch.tensor([group for group, size in enumerate(sizes) for _ in range(size)], device=gram.device)
-    members = F.one_hot(groups, len(sizes)).to(gram.dtype)
-    # A group has to explain this many times what chance would, and a small one does that more often by luck.
-    hurdle = 1 + 0.7 * members.sum(0).rsqrt()
-    start = variances
-    for update in range(updates + 1):
-        spread = variances[:, groups, None].sqrt()
+    owners = torch.tensor([group for group, size in enumerate(sizes) for _ in range(size)], device=gram.device)
+    members = F.one_hot(owners, len(sizes)).to(gram.dtype)
+    together = members @ members.T
+    least = 1 / ((gram * identity).sum(2) @ members / _OUTSIDE + members.sum(0) / _UNSEEN)
+
+    def solve(variances: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """In units of the prior's spread, which comes last: the weights and their covariance."""
+        spread = variances[:, owners, None].sqrt()
         inverse = torch.linalg.inv_ex(gram * spread * spread.mT + identity).inverse
-        weights = spread * (inverse @ (spread * moments))
-        if update < updates:
-            determined = (1 - (inverse * identity).sum(2)).clamp_min(0) @ members
-            energy = weights[..., 0].square() @ members
-            learnt = (energy + 0.1 * _HYPERPRIOR * start) / (hurdle * determined + _HYPERPRIOR)
-            variances = learnt if held is None else torch.where(held, start, learnt)
-    return Posterior(weights, inverse * spread * spread.mT, variances)
+        return inverse @ (spread * moments), inverse, spread
+
+    variances = torch.maximum(variances, least)
+    weights, inverse, _ = solve(variances)
+    learnt = (identity - inverse) * together  # how far the data, and not the prior, has set each group
+    count, squares = ((x.sum(2) @ members).clamp_min(1e-12) for x in (learnt * identity, learnt.square()))
+    share = (squares / count).clamp(1e-6, 1 - 1e-4)
+    ratio = weights[..., 0].square() @ members / count.clamp_min(1e-6)
+    # Left out of the fit, a group would explain `strength` times what chance does, in `count / share` directions.
+    strength = (ratio / (1 - share)).clamp_min(1)
+    chance = (count / share * (strength - 1 - strength.log()) / 2 - odds).sigmoid()
+    kept = chance * (1 - 1 / strength)  # the share of its least-squares weights that it should keep
+    wanted = kept / (1 - kept).clamp_min(1e-6) * (1 - share) / share
+    updated = variances * torch.maximum(wanted, torch.minimum(ratio, 1 + _GROWTH * chance.square()))
+    variances = torch.where(held, variances, torch.maximum(updated, least))
+    weights, inverse, spread = solve(variances)
+    return Posterior(weights * spread, inverse * spread * spread.mT, variances)

@@ -9,6 +9,12 @@ from symtime_hf.models.features.covariates.filters import latest_known, mean_by_
 from symtime_hf.models.features.scaling import masked_mean
 
 
+def has_profile(periods: Tensor, count: Tensor) -> Tensor:
+    """Which `periods` (rows, any) are about whole, and fit four times into a history of `count` (rows, 1) values."""
+    whole = periods.round()
+    return (whole > 1) & (4 * whole <= count) & ((periods - whole).abs() < 0.2)
+
+
 @dataclass(frozen=True)
 class Steps:
     """The past and future steps of some rows."""
@@ -22,7 +28,7 @@ class Steps:
     def of(cls, observed: Tensor, horizon: int, periods: Tensor) -> "Steps":
         """`observed` is (rows, 1, past), and `periods` (rows, any) is in steps."""
         seen, whole = observed.float(), periods.round().long()[:, None]
-        usable = (whole > 1) & (4 * whole <= seen.sum(2, keepdim=True)) & ((periods[:, None] - whole).abs() < 0.2)
+        usable = has_profile(periods, seen.sum(2))[:, None]
         longest = torch.where(usable, whole, 1).amax(2, keepdim=True)
         shortest = torch.where(usable, whole, longest).amin(2, keepdim=True)
         time = torch.arange(-seen.shape[2], horizon, device=seen.device)
