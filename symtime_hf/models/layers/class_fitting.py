@@ -26,7 +26,7 @@ SHARES = {
     "statistics": 0.1,
 }
 TRUST = 4  # a block's share falls with this power of its error
-EVIDENCE = 2.5  # standard errors by which stretching must win, as it destroys the time scale
+EVIDENCE = 3  # standard errors by which stretching must win, as it destroys the time scale
 SHORTEST, LONGEST = 4, 512  # steps in a window
 BASIS = 2048  # series whose features span the weights
 SAMPLE = 512  # series that set the units, the kernels, the shares and the time scale
@@ -121,9 +121,10 @@ class Fitting:
         self.trial = leave_one_out(torch.cat(blocks, 1) * self.shares.sqrt(), self.targets[:count])
 
     def beats(self, other: "Fitting") -> bool:
-        """Whether its held-out errors are clearly the smaller, series by series."""
+        """Whether its held-out errors are clearly the smaller, series by series, on a logarithmic scale."""
         ours, theirs = ((x.trial.held_out - self.targets[:SAMPLE]).square().sum(1) for x in (self, other))
-        return bool((theirs - ours).mean() > EVIDENCE * (theirs - ours).std() / len(ours) ** 0.5)
+        gains = ((theirs + 1e-4) / (ours + 1e-4)).log()
+        return bool(gains.mean() > EVIDENCE * gains.std() / len(gains) ** 0.5)
 
     def finish(self) -> FittedHead:
         head, total = self.head, len(self.examples)
