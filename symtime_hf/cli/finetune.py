@@ -23,6 +23,7 @@ NOUNS = {"forecasting": "forecast", "classification": "classify", "imputation": 
 _PASSED_ON = (
     *("label_column", "minutes", "steps", "validation", "learning_rate", "batch_size", "seed"),
     *("head", "loss", "context_length", "num_hidden_layers", "patch_stride", "freeze_encoder"),
+    *("covariates", "past_covariates", "holidays"),
 )
 
 
@@ -44,6 +45,10 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     add("--label-column", metavar="NAME", help="of classes (default: label or class), or of known anomalies")
     add("--minutes", type=float, default=5.0, metavar="N", help="the time budget (default: 5)")
     options.add_input(parser)
+    add = parser.add_argument_group("covariates of a forecast").add_argument
+    add("--covariates", nargs="+", action="extend", metavar="NAME", help="columns that are known ahead")
+    add("--past-covariates", nargs="+", action="extend", metavar="NAME", help="columns known only up to the origin")
+    add("--holidays", metavar="PLACE", help="the public holidays of a country or subdivision: DE, ES-MD, ...")
     add = parser.add_argument_group("training").add_argument
     add("--model", default="symtime-base", metavar="NAME", help="to start from (default: symtime-base)")
     add("--device", metavar="NAME", help="cpu or cuda (default: the GPU if there is one)")
@@ -81,7 +86,10 @@ def _tune(args: argparse.Namespace) -> "SymTimePipeline":
 
     classes = args.task == "classify"
     exclude = label_names(args.label_column) if classes or args.label_column else []
-    panel = options.read_panel(args, cases=classes, exclude=exclude, any_spacing=classes or args.task == "detect")
+    known = [*(args.covariates or ()), *(args.past_covariates or ())]
+    panel = options.read_panel(
+        args, cases=classes, exclude=exclude, known=known, any_spacing=classes or args.task == "detect"
+    )
     args.quantiles, args.plot = [0.5], None
     horizon = options.read_horizon(args, panel) if args.task == "forecast" else args.horizon
     settings = {name: getattr(args, name) for name in _PASSED_ON}

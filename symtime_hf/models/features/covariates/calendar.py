@@ -7,8 +7,9 @@ lone value or one of many.
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from symtime_hf.models.features.covariates.filters import centred_mean, delay, lag, lead, mean_by_phase, steps_of
+from symtime_hf.models.features.covariates.filters import centred_mean, delay, mean_by_phase, steps_of
 from symtime_hf.models.features.covariates.steps import Steps, has_profile
 from symtime_hf.models.features.scaling import masked_mean
 
@@ -94,7 +95,7 @@ class LongSeason:
         mean, cycles, agreed, most = self._by_phase(band)
         agreement, power = (agreed / (most + 1e-9)).clamp(0, 0.995), self.steps.mean(band.square())
         # Neighbouring steps that move together count as one piece of evidence.
-        carry = (self.steps.mean(band * lag(band, 1)) / (power + 1e-9)).square().clamp_max(0.999)
+        carry = (self.steps.mean(band * _before(band)) / (power + 1e-9)).square().clamp_max(0.999)
         run = torch.minimum((1 + carry) / (1 - carry), (self.length / 4).clamp_min(1))
         pairs = ((cycles[..., : self.steps.past] - 1) * self.steps.seen).sum(2, keepdim=True) / 2
         evidence = (((1 + agreement) / (1 - agreement)).log() / 2).square() * (pairs / run - 1).clamp_min(0)
@@ -105,15 +106,21 @@ class LongSeason:
 
     def _recall_peaks(self, peaks: Tensor, lone: bool) -> tuple[Tensor, Tensor]:
         signs, seen = peaks.sign(), self.steps.seen
-        unanimity = mean_by_phase(signs, seen, self.phase)
+        unanimity = mean_by_phase(signs, seen, self.phase).abs()
         _, cycles, agreed, most = self._by_phase(peaks / (peaks.abs().amax(2, keepdim=True) + 1e-9))
         crowding = 1 + (self.steps.mean(signs.abs()) / 0.15) ** 4
         returns = ((agreed + _PEAK_RETURNS / crowding) / (most + 1)).clamp(0, 1)
-        beside = (signs * lag(signs, 1) > 0) | (signs * lead(signs, 1) > 0)
+        beside = (signs * _before(signs) > 0) | (signs * F.pad(signs[..., 1:], (0, 1)) > 0)
         # A leap day moves a lone day's peak, so only coarser steps expect one back.
         backed = (mean_by_phase(beside.float(), seen, self.phase) > 0) | (cycles > 1) | ((self.length < 100) & lone)
-        mean, trust = mean_by_phase(peaks, seen, self.phase), _trust(returns, cycles) * unanimity.square() * backed
-        return trust * mean, trust * (1 - trust) * mean.square()
+        # A week's place in the year drifts, so a clear majority of the cycles is enough.
+        height = mean_by_phase(peaks, seen, self.phase) / unanimity.clamp_min(0.5)
+        trust = _trust(returns, cycles) * (3 * unanimity - 1.25).clamp(0, 1) * backed
+        return trust * height, trust * (1 - trust) * height.square()
+
+
+def _before(x: Tensor) -> Tensor:
+    return F.pad(x[..., :-1], (1, 0))
 
 
 def _trust(agreement: Tensor, cycles: Tensor) -> Tensor:

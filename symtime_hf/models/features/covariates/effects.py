@@ -70,7 +70,7 @@ def fit_effects(
         pick_columns(x, curved), pick_columns(inputs.numeric, curved), steps, steps.profile(problem.target), known
     )
     active = chance_of_effect(evidence, known)
-    late = torch.stack([lagged, fading_mean(lagged, 2.0)], 2)
+    late = torch.stack([lagged, fading_mean(lagged, 2.0), 0.2 * lagged.square()], 2)
     blocks = [Block(late, torch.full_like(lagged[..., 0], _LAG_ODDS)), *basis.separate(active)]
     fit = problem.fit(blocks, whiten, lines)
     separate, whiten = pick_columns(fit.parts[0], curved) + sum(fit.parts[2:]), problem.whitening(fit)

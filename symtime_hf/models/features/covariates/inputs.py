@@ -53,7 +53,7 @@ def _fill(x: Tensor, given: Tensor, latest: Tensor, steps: Steps) -> tuple[Tenso
     mean = masked_mean(x, given)
     usual = mean + mean_by_phase(x - mean, given, steps.phase)
     # A trend alone makes the phases' means differ, so they count only if they foretell the changes.
-    seasonal = _slope(differences(x), differences(usual), given)
+    seasonal = _slope(differences(x), differences(usual), given * (steps_of(x) > latest[..., :1]))
     usual = mean + (usual - mean) * (seasonal > 0.5)
     deviation = take(x - usual, latest)
     change = differences(deviation)

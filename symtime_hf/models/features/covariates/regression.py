@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-_JITTER = 1e-4  # of each feature's own energy; it keeps near copies solvable in float32
+_JITTER = 1e-4  # of each feature's own energy; it keeps near copies apart, whatever the rounding
 _OUTSIDE = 1e-3  # the share of its least-squares weight that a group outside the fit keeps
 _UNSEEN = 0.02  # the variance of a weight that the data says nothing of
 _GROWTH = 10  # the most that an update raises the variance of a group that is surely in
@@ -39,7 +39,7 @@ def regress(
         variances: like `odds`, the prior variance of a group's weights before the update; 0 is outside.
         held: like `odds`; true where a variance is known, and stays.
     """
-    gram, moments = features @ features.mT, features @ target.mT
+    gram, moments, variances = (x.double() for x in (features @ features.mT, features @ target.mT, variances))
     identity = torch.eye(gram.shape[1], dtype=gram.dtype, device=gram.device)
     gram = gram * (1 + _JITTER * identity)
     owners = torch.tensor([group for group, size in enumerate(sizes) for _ in range(size)], device=gram.device)
@@ -67,4 +67,4 @@ def regress(
     updated = variances * torch.maximum(wanted, torch.minimum(ratio, 1 + _GROWTH * chance.square()))
     variances = torch.where(held, variances, torch.maximum(updated, least))
     weights, inverse, spread = solve(variances)
-    return Posterior(weights * spread, inverse * spread * spread.mT, variances)
+    return Posterior((weights * spread).float(), (inverse * spread * spread.mT).float(), variances.float())

@@ -24,7 +24,7 @@ def find_lags(x: Tensor, errors: Tensor, whiten: Whitening) -> tuple[Tensor, Ten
     """The columns of `x` (rows, found) that lead the series; by how many steps, and if clearly (rows, found, 1)."""
     # Whitening leaves a little of any trend, and outliers coincide by luck, so both go first.
     steps = whiten.steps
-    quick = [(values - fading_mean(values, 2.0)) * steps.seen for values in (whiten(x), errors)]
+    quick = [(values - fading_mean(F.pad(values, (1, 0)), 2.0)[..., 1:]) * steps.seen for values in (whiten(x), errors)]
     inputs, errors = ((values / (steps.spread(values) + 1e-6)).clamp(-3, 3) for values in quick)
     count, later = steps.seen.sum(2, keepdim=True), F.pad(errors[:, 0], (0, MAX_LAG)).unfold(1, MAX_LAG + 1, 1)
     evidence = -count * (1 - (inputs @ later / count.clamp_min(1)).square()).clamp_min(1e-3).log() / 1.2

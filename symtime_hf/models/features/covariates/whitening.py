@@ -43,7 +43,7 @@ class Whitening:
             ridge = 3 * masked_mean(errors.square(), weights) + doubt * weights.sum(2, keepdim=True) + 1e-9
             weighted = earlier * weights
             gram = weighted @ earlier.mT * (1 + 1e-3 * identity) + ridge * identity
-            coefficients = (torch.linalg.inv_ex(gram).inverse @ (weighted @ values.mT)).mT
+            coefficients = (torch.linalg.inv_ex(gram.double()).inverse.float() @ (weighted @ values.mT)).mT
             errors = values - coefficients @ earlier
             limit = _HUBER * steps.mean(errors.abs()) + 1e-6
             weights = steps.seen * limit / torch.maximum(errors.abs(), limit)
