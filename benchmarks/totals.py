@@ -4,9 +4,9 @@
     python benchmarks/totals.py DATA
 
 DATA has madrid_transport_daily and carparts in validation/, and orange_juice, walmart and m5 in covariates/. Windows
-lie in the last fifth of each set; the method was chosen with --development, which drops that fifth. MinT's covariance comes
-from the model's one-step errors over the steps before each origin. A score is the RMSE of the means over that of the
-unreconciled ones, for each level of the hierarchy, averaged over the levels.
+lie in the last fifth of each set; the method was chosen with --development, which drops that fifth. MinT's covariance
+comes from the model's one-step errors over the steps before each origin. A score is the RMSE of the means over that of
+the unreconciled ones, for each level of the hierarchy, averaged over the levels.
 """
 
 import argparse
@@ -35,7 +35,7 @@ def tables(root: Path) -> Iterator[tuple[str, pd.DataFrame, list[str], int, int]
         table[ids] = table["id"].str.split("_", expand=True) if len(ids) > 1 else table[["id"]]
         yield name, table[[*ids, "time", "y"]], ids, horizon, errors
     parts = pd.read_csv(root / "validation/carparts.csv.xz", index_col=0).dropna(axis=1).iloc[:, ::10]
-    parts = parts.set_axis(pd.date_range("1998", periods=len(parts), freq="MS", name="time")).reset_index()
+    parts = parts.set_axis(pd.date_range("1998", periods=len(parts), freq="MS", name="time")).copy().reset_index()
     yield "car_parts", parts.melt("time", var_name="id", value_name="y"), ["id"], 4, 18
 
 

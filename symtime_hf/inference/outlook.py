@@ -104,12 +104,11 @@ class Job:
         self, hierarchy: Hierarchy, origins: list[Origin], quantiles: np.ndarray, means: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The means made to add up. Each interval moves with its mean: by a factor if it stops at zero."""
-        from symtime_hf.inference.totals import interval_widths, reconcile
+        from symtime_hf.inference.totals import reconcile
 
         stops = np.array([not (self.inputs.past(origin) < 0).any() for origin in origins])
         stops = stops if self.request.nonnegative is None else np.full_like(stops, self.request.nonnegative)
-        widths = interval_widths(quantiles)
-        new = reconcile(hierarchy, self.inputs.panel, origins, means, widths, np.where(stops, 0, -np.inf))
+        new = reconcile(hierarchy, self.inputs.panel, origins, means, quantiles, np.where(stops, 0, -np.inf))
         scaled = stops[:, None] & (means > 0)
         factor = np.divide(new, means, out=np.ones_like(new), where=scaled)
         return quantiles * factor[..., None] + np.where(scaled, 0, new - means)[..., None], new

@@ -12,13 +12,7 @@ from symtime_hf.data.panel import Panel
 from symtime_hf.inference.forecast import Origin
 from symtime_hf.models import QUANTILE_LEVELS
 
-_WIDTH = 3.0  # standard deviations, of a normal distribution
-
-
-def interval_widths(quantiles: np.ndarray) -> np.ndarray:
-    """Of the 80% interval, and a little of the 98% one, which is all that a rare count has. Levels are the model's."""
-    low, high, lowest, highest = (quantiles[..., QUANTILE_LEVELS.index(level)] for level in (0.1, 0.9, 0.01, 0.99))
-    return high - low + (highest - lowest) / 10
+_SKEW_DOUBT = 0.3  # the likely error of a mean, as a share of its distance from the median
 
 
 def reconcile(
@@ -26,15 +20,18 @@ def reconcile(
     panel: Panel,
     origins: Sequence[Origin],
     means: np.ndarray,
-    widths: np.ndarray,
+    quantiles: np.ndarray,
     floors: np.ndarray,
 ) -> np.ndarray:
     """`means` (origins, horizon) by weighted least squares, in which those with wide intervals give way most.
 
     Args:
-        widths: like `means`, from `interval_widths`.
+        quantiles: (origins, horizon, levels), at `QUANTILE_LEVELS`.
         floors: (origins,), zero or minus infinity.
     """
+    at = dict(zip(QUANTILE_LEVELS, np.moveaxis(quantiles, -1, 0), strict=True))
+    # A normal distribution's standard deviation, mostly from the 80% interval; a rare count has only the 98% one.
+    spreads, skews = (at[0.9] - at[0.1] + (at[0.99] - at[0.01]) / 10) / 3, means - at[0.5]
     counts = [len(members) for members in hierarchy.members]
     totals = np.repeat(np.arange(len(counts)), counts)
     summing = sparse.csr_array((np.ones(len(totals)), (totals, np.concatenate(hierarchy.members))))
@@ -47,31 +44,38 @@ def reconcile(
     for pairs in together.values():
         rows, nodes = np.transpose(pairs)
         # A series that had not begun at this origin is a certain zero.
-        given, spread, lowest = np.zeros((3, sum(summing.shape), means.shape[1]))
-        given[nodes], spread[nodes], lowest[nodes] = means[rows], widths[rows], floors[rows, None]
-        parts = np.maximum(_least_squares(summing, given, spread), lowest[: summing.shape[1]])
+        given, spread, skew, lowest = np.zeros((4, sum(summing.shape), means.shape[1]))
+        given[nodes], spread[nodes], skew[nodes], lowest[nodes] = (
+            means[rows],
+            spreads[rows],
+            skews[rows],
+            floors[rows, None],
+        )
+        count = summing.shape[1]
+        given[:count] += _shared_bias(given[-1] - given[:count].sum(0), spread[:count], spread[-1], skew[:count].sum(0))
+        parts = np.maximum(_least_squares(summing, given, spread), lowest[:count])
         result[rows] = np.vstack([parts, summing @ parts])[nodes]
     return result
 
 
-def _least_squares(summing: sparse.csr_array, means: np.ndarray, widths: np.ndarray) -> np.ndarray:
+def _shared_bias(gap: np.ndarray, spreads: np.ndarray, spread_of_whole: np.ndarray, skew: np.ndarray) -> np.ndarray:
+    """Each series' part of the `gap` between their sum and the whole, as far as a bias that they share explains it.
+
+    Least squares trusts the sum of many series, as their errors would cancel; a slight bias in each does not. One is
+    likely where the gap is larger than chance makes it, or the means rest on long tails, as those of rare counts do.
+    """
+    chance = np.hypot(np.linalg.norm(spreads, axis=0), spread_of_whole)
+    in_all = np.maximum(np.abs(gap), np.hypot(chance, _SKEW_DOUBT * skew))
+    bias = gap * (1 - np.square(chance / np.where(in_all > 0, in_all, 1)))
+    return bias * np.divide(spreads, spreads.sum(0), out=np.zeros_like(spreads), where=spreads > 0)
+
+
+def _least_squares(summing: sparse.csr_array, means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
     """The series' reconciled means, from those of the series and then the totals, (nodes, horizon)."""
     count = summing.shape[1]
-    parts = means[:count] + _shared_bias(means[-1] - means[:count].sum(0), widths[:count], widths[-1])
-    variances = np.square(widths / (widths.max() or 1)) + 1e-14
-    gaps = means[count:] - summing @ parts
+    variances = np.square(spreads / (spreads.max() or 1)) + 1e-14
+    parts, gaps = means[:count].copy(), means[count:] - summing @ means[:count]
     for step, variance in enumerate(variances.T):
         system = (summing * variance[:count]) @ summing.T + sparse.diags_array(variance[count:])
         parts[:, step] += variance[:count] * (summing.T @ np.atleast_1d(spsolve(system.tocsc(), gaps[:, step])))
     return parts
-
-
-def _shared_bias(gap: np.ndarray, widths: np.ndarray, width_of_whole: np.ndarray) -> np.ndarray:
-    """Each series' share of the `gap` to the whole, as far as that is too large for independent errors to explain.
-
-    Over thousands of series such errors cancel, so least squares trusts their sum; a slight bias in each does not.
-    """
-    chance = np.hypot(np.linalg.norm(widths, axis=0), width_of_whole) / _WIDTH
-    beyond = np.abs(gap) > chance
-    excess = np.where(beyond, gap - chance * (chance / np.where(beyond, gap, 1)), 0)
-    return excess * np.divide(widths, widths.sum(0), out=np.zeros_like(widths), where=widths > 0)

@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
+from symtime_hf import QUANTILE_LEVELS
 from symtime_hf.data.hierarchy import add_totals
 from symtime_hf.data.panel import to_panel
 from symtime_hf.inference.forecast import Origin
@@ -14,6 +16,10 @@ SHOPS = pd.concat(
     for shop, (region, rate) in enumerate([("north", 50), ("north", 0.2), ("south", 20), ("south", 300)])
 ).reset_index(drop=True)
 NAMED = {"id_column": ["region", "shop"], "target": "y"}
+
+
+def normal(means, spreads):
+    return means[..., None] + spreads[..., None] * stats.norm.ppf(QUANTILE_LEVELS)
 
 
 def assert_adds_up(out, column="mean"):
@@ -45,15 +51,19 @@ def test_a_total_has_its_own_interval(pipe, rng):
 def test_reconciliation_is_weighted_least_squares(rng):
     panel, _, hierarchy = add_totals(to_panel(SHOPS, **NAMED), None, "region")
     means, widths = rng.normal(0, 0.2, (7, 1)), rng.uniform(1, 3, (7, 1))
-    found = reconcile(hierarchy, panel, [Origin(i, 0, 90) for i in range(7)], means, widths, np.full(7, -np.inf))
+    found = reconcile(
+        hierarchy, panel, [Origin(i, 0, 90) for i in range(7)], means, normal(means, widths), np.full(7, -np.inf)
+    )
     summing = np.vstack([np.eye(4), [[1, 1, 0, 0], [0, 0, 1, 1], [1, 1, 1, 1]]])
     assert_allclose(found, summing @ np.linalg.lstsq(summing / widths, means / widths)[0])
 
 
 def test_a_slight_bias_in_many_series_does_not_move_their_total():
     panel, _, hierarchy = add_totals(to_panel(pd.DataFrame(np.ones((3, 2000))).add_prefix("s")), None, True)
-    means, widths = np.r_[np.full(2000, 1.3), 2000][:, None], np.r_[np.full(2000, 3.0), 134][:, None]
-    found = reconcile(hierarchy, panel, [Origin(0, i, 3) for i in range(2001)], means, widths, np.zeros(2001))
+    means, widths = np.r_[np.full(2000, 1.3), 2000][:, None], np.r_[np.ones(2000), 45][:, None]
+    found = reconcile(
+        hierarchy, panel, [Origin(0, i, 3) for i in range(2001)], means, normal(means, widths), np.zeros(2001)
+    )
     assert_allclose(found[[0, -1], 0], [1, 2000], rtol=0.01)
 
 
