@@ -9,6 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from symtime_hf.data.reading.durations import holds_durations, to_seconds
+
 MISSING = frozenset(
     ("", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", "?", "na", "n/a", "n.a.", "<na>", "nan", "null")
 ) | {"none", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
@@ -125,7 +127,7 @@ def is_numeric(column: pd.Series) -> bool:
     text = _sample(column)
     if text is None:
         return False
-    if _mostly_plain(text):
+    if _mostly_plain(text) or holds_durations(column.name, text.to_pandas()):
         return True
     distinct = text.unique()
     decimals = pc.sum(pc.match_substring_regex(distinct, r"\d[.,]\d")).as_py()
@@ -147,6 +149,14 @@ def is_plain_number(column: pd.Series) -> bool:
     return column.dtype.kind in "iuf" or ((text := _sample(column)) is not None and _mostly_plain(text))
 
 
+def is_duration(column: pd.Series) -> bool:
+    return (
+        column.dtype.kind in "OU"
+        and (text := _sample(column)) is not None
+        and holds_durations(column.name, text.to_pandas())
+    )
+
+
 def has_leading_zeros(text: pa.Array) -> bool:
     return bool(pc.any(pc.match_substring_regex(text, r"^0\d+$")).as_py())
 
@@ -156,6 +166,8 @@ def to_floats(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan)
     text = drop_markers(as_text(column))
+    if is_duration(column):
+        return to_seconds(column.name, text.to_pandas())
     found = readings(text) or marked_readings(text, column.name)
     if not found:
         raise _unreadable(column.name, text)

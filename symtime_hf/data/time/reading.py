@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from symtime_hf.data.columns import holds_dates, is_time_name, listing, mostly, simplify
-from symtime_hf.data.reading.numbers import is_plain_number, to_floats
+from symtime_hf.data.reading.numbers import is_duration, is_plain_number, to_floats
 from symtime_hf.data.time import parts as by_parts
 from symtime_hf.data.time.dates import lacks_year, looks_like_clock, parse_clock, parse_dates, starting_years
 
@@ -19,7 +19,7 @@ _OF_DAYS = re.compile(r"date|datum|fecha|month|when|yyyymm|^(ds|day|tag|week|per
 
 def find_time(frame: pd.DataFrame) -> list[Any]:
     """The column that holds the time, or those that hold its parts. Empty if there is none."""
-    others = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
+    others = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf" and not is_duration(frame[name])]
     dates = [name for name in others if holds_days(frame[name])]
     clocks = [name for name in others if mostly(frame[name], looks_like_clock)]
     dates = [name for name in dates if name not in clocks] or dates[:1]  # 10.03.04 is a time only beside a date
