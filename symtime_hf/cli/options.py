@@ -160,6 +160,9 @@ def load_pipeline(args: argparse.Namespace) -> "SymTimePipeline":
     if not is_main_process():
         args.plot = None
     pyarrow.default_memory_pool().release_unused()  # what reading the file left behind
+    # Having freed a block this large, glibc reuses smaller ones and stops asking the kernel for each; see mallopt(3).
+    # That lasts as long as the process, so a command may do it and a library call may not.
+    bytes(31 * 2**20)
     # Importing torch and transformers makes a million objects and no garbage; collecting meanwhile only takes time.
     gc.disable()
     try:
