@@ -25,9 +25,11 @@ class Past:
         future_covariates: Tensor | None = None,
         past_covariates: Tensor | None = None,
         periods: Tensor | None = None,
+        channels: int = 1,
     ) -> "Past":
-        """The covariates and `periods` are as for `SymTimeForForecasting`."""
-        return cls(values, adjust(values, 1, horizon, future_covariates, past_covariates, periods, None, None), periods)
+        """The covariates and `periods` are as for `SymTimeForForecasting`: one for every `channels` rows."""
+        adjustment = adjust(values, channels, horizon, future_covariates, past_covariates, periods, None, None)
+        return cls(values, adjustment, None if periods is None else periods.repeat_interleave(channels, 0))
 
     @property
     def remainder(self) -> Tensor:

@@ -84,7 +84,7 @@ def running_total_quantiles(quantiles: Tensor, past: Past, nonnegative: bool | N
 def _dependence(past: Tensor, horizon: int) -> tuple[Tensor, Tensor]:
     """What one shock adds to each later step (rows, horizon), and the share of variance (rows, 1) that all steps have
     in common because the level itself is an estimate."""
-    series = remove_seasons(hide_outliers(past.double()))[0]
+    series = remove_seasons(hide_outliers(past[:, -HISTORY:].double()))[0]
     seen = ~series.isnan()
     series, count = series.gather(1, seen.argsort(dim=1, stable=True)), seen.sum(1)  # gaps are closed up
     fading, ar, ma = series.new_tensor(_GRID).T[..., None]
