@@ -65,7 +65,7 @@ class SymTimeClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = np.unique(labels)
         if len(self.classes_) < 2:
             raise ValueError(f"All the series are of one class, {self.classes_[0]}; at least two are needed.")
-        vars(self).pop("n_features_in_", None)
+        self.__dict__.pop("n_features_in_", None)
         if {x.shape for x in series} == {(len(series[0]), 1)}:
             self.n_features_in_ = len(series[0])
         with quietly():

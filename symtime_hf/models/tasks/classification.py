@@ -91,8 +91,8 @@ class SymTimeForClassification(SymTimeTaskModel):
         if not isinstance(self.classifier, nn.Linear | FittedHead):
             raise ValueError("An adapter holds this model's head; call fit before adding LoRA.")
         examples = Examples(dataset)
-        settings = getattr(dataset, "settings", {}) | {"num_input_channels": examples.channels}
-        classes = len(settings.get("id2label", self.config.id2label))
+        settings: dict[str, Any] = getattr(dataset, "settings", {}) | {"num_input_channels": examples.channels}
+        classes = len(settings.get("id2label") or self.config.id2label or ())
         _check_classes(torch.from_numpy(examples.labels), classes)
         encode, fittings = partial(self._outline, examples.channels), []
         for scale in time_scales(examples, stretch):
@@ -177,7 +177,7 @@ class SymTimeForClassification(SymTimeTaskModel):
 
 
 def _head(config: SymTimeConfig) -> Any:
-    channels, classes = config.num_input_channels, config.num_labels
+    channels, classes = config.num_input_channels, config.num_labels or 0
     if config.classifier_config:
         return FittedHead(channels, config.hidden_size, classes, **config.classifier_config)
     linear = nn.Linear(channels * ((1 + NUM_COSINES) * config.hidden_size + 2), classes)
