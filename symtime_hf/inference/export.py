@@ -1,10 +1,12 @@
 """ONNX graphs of the task classes. A graph holds everything, scaling and the search for seasons included."""
 
 import logging
+import math
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from symtime_hf.inference.embed import embed_rows
 from symtime_hf.inference.forecast import Request
 from symtime_hf.models import SymTimeForClassification, SymTimeForForecasting, SymTimeForImputation
 from symtime_hf.models.configuration import QUANTILE_LEVELS
+from symtime_hf.models.features.covariates.arguments import MAX_COLUMNS
 from symtime_hf.models.features.scaling import flatten_channels
 from symtime_hf.models.tasks.base import SymTimeTaskModel
 from symtime_hf.storage import atomic
@@ -25,7 +28,7 @@ from symtime_hf.storage import atomic
 MAX_LENGTH, MAX_CHANNELS = 32_768, 1_024
 TOLERANCE = 1e-2  # of an output's spread; rounding gives far less, and a mistranslated operation far more
 
-Outputs = Callable[[Tensor], tuple[Tensor, ...]]
+Outputs = Callable[..., tuple[Tensor, ...]]
 
 
 class _Graph(nn.Module):
@@ -35,8 +38,12 @@ class _Graph(nn.Module):
         super().__init__()
         self.model, self.function, self.flat, self.channel_axis = model, function, flat, channel_axis
 
-    def forward(self, past_values: Tensor) -> tuple[Tensor, ...]:
-        outputs = self.function(past_values[..., None] if self.flat else past_values)
+    def forward(
+        self, past_values: Tensor, future_covariates: Tensor | None = None, past_covariates: Tensor | None = None
+    ) -> tuple[Tensor, ...]:
+        covariates = {"future_covariates": future_covariates, "past_covariates": past_covariates}
+        given = {name: tensor for name, tensor in covariates.items() if tensor is not None}
+        outputs = self.function(past_values[..., None] if self.flat else past_values, **given)
         return tuple(x[:, :, 0] if self.flat and self.channel_axis else x for x in outputs)
 
 
@@ -47,6 +54,10 @@ def export_onnx(
     horizon: int | None = None,
     length: int | None = None,
     channels: int | None = None,
+    *,
+    covariates: int = 0,
+    past_covariates: int = 0,
+    periods: Sequence[float] = (),
 ) -> float:
     """Write a graph from `past_values`, (batch, length) float64 with NaN where missing, for any batch size.
 
@@ -60,28 +71,54 @@ def export_onnx(
         length: steps in each input; the model's history if left out.
         channels: gives the input and the outputs an axis of that many. A model that reads its channels together,
             as a classifier does, has it unasked.
+        covariates: columns of a further input, `future_covariates` (batch, length + horizon, columns).
+        past_covariates: columns of a further input, `past_covariates` (batch, length, columns).
+        periods: the calendar's seasons in steps, such as 7 and 365.25 for days.
     """
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise OSError("exporting needs more packages; run: pip install onnx onnxscript onnxruntime")
     import onnxruntime
+    from onnxscript import optimizer
+
+    from symtime_hf.inference.onnx_operators import TRANSLATIONS
 
     length = model.config.reach if length is None else length
     whole_number("length", length, high=MAX_LENGTH)
-    if horizon is not None and choice("task", task, TASKS) != "forecast":
-        raise ValueError("`horizon` is for forecasting; leave it out")
+    given = {"horizon": horizon, "covariates": covariates, "past_covariates": past_covariates, "periods": periods}
+    for name, value in given.items():
+        if value and choice("task", task, TASKS) != "forecast":
+            raise ValueError(f"`{name}` is for forecasting; leave it out")
     model = convert(model).cpu().requires_grad_(False)
     if channels is None and _reads_channels_together(model, task):
         channels = model.config.num_input_channels
-    names, function = TASKS[choice("task", task, TASKS)](model, horizon)
+    if choice("task", task, TASKS) == "forecast":
+        horizon = Request.checked(
+            model.config.prediction_length if horizon is None else horizon, QUANTILE_LEVELS
+        ).horizon
+        names, function = _forecast(model, horizon, periods, bool(covariates or past_covariates))
+    else:
+        names, function = _OTHER_TASKS[task](model)
     graph = _Graph(model, function, flat=channels is None, channel_axis=task in ("forecast", "impute")).eval()
     series = _test_series(length, None if channels is None else whole_number("channels", channels, high=MAX_CHANNELS))
-    expected = graph(series)
+    inputs = _with_covariates(series, horizon or 0, covariates, past_covariates)
+    expected = graph(**inputs)
 
     logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)  # it misses torchvision
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        shapes = ({0: torch.export.Dim("batch")},)
-        program = torch.onnx.export(graph, (series[:3],), output_names=names, dynamic_shapes=shapes, verbose=False)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning), np.errstate(over="ignore"):
+        batch = torch.export.Dim("batch")
+        program = torch.onnx.export(
+            graph,
+            kwargs={name: tensor[:3] for name, tensor in inputs.items()},
+            output_names=names,
+            dynamic_shapes={name: {0: batch} for name in inputs},
+            custom_translation_table=TRANSLATIONS,
+            optimize=False,  # its time grows with the square of the graph's size
+            verbose=False,
+        )
     assert program is not None
+    optimizer.inline(program.model)
+    optimizer.fold_constants(program.model)
+    optimizer.remove_unused_nodes(program.model)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
     if "quantile_outputs" in names:
@@ -90,7 +127,7 @@ def export_onnx(
     with atomic(Path(path)) as scratch:
         program.save(scratch, external_data=False)
         session = onnxruntime.InferenceSession(scratch, providers=["CPUExecutionProvider"])
-        found = session.run(None, {"past_values": series.numpy()})
+        found = session.run(None, {name: tensor.numpy() for name, tensor in inputs.items()})
         gap = np.max([np.abs(a - b.numpy()).max() / b.std().item() for a, b in zip(found, expected, strict=True)])
         if not gap <= TOLERANCE:
             raise ValueError(f"onnxruntime differs from torch by {gap:.2g} of the spread, so nothing was written")
@@ -104,38 +141,56 @@ def _reads_channels_together(model: Any, task: str) -> bool:
 
 def _through(model: SymTimeTaskModel, names: list[str], **options: Any) -> tuple[list[str], Outputs]:
     model.require_trained()
-    return names, lambda past_values: tuple(map(model(past_values, **options).__getitem__, names))
+    return names, lambda past_values, **more: tuple(map(model(past_values, **options, **more).__getitem__, names))
 
 
-def _forecast(model: Any, horizon: int | None) -> tuple[list[str], Outputs]:
-    request = Request.checked(model.config.prediction_length if horizon is None else horizon, QUANTILE_LEVELS)
-    forecaster = SymTimeForForecasting.from_model(model)
-    return _through(forecaster, ["quantile_outputs", "mean_outputs"], prediction_length=request.horizon)
+def _forecast(model: Any, horizon: int, periods: Sequence[float], effects: bool) -> tuple[list[str], Outputs]:
+    if not all(isinstance(period, Real) and 1 <= period < math.inf for period in periods):
+        raise ValueError(f"`periods` must be numbers of steps from 1 up, not {periods!r}")
+    names = ["quantile_outputs", "mean_outputs", *["covariate_effects"] * effects]
+    _, outputs = _through(SymTimeForForecasting.from_model(model), names, prediction_length=horizon)
+
+    def dated(past_values: Tensor, **covariates: Tensor) -> tuple[Tensor, ...]:
+        return outputs(
+            past_values, periods=past_values.new_tensor(periods).expand(past_values.shape[0], -1), **covariates
+        )
+
+    return names, dated if periods else outputs
 
 
-def _impute(model: Any, _: None) -> tuple[list[str], Outputs]:
+def _impute(model: Any) -> tuple[list[str], Outputs]:
     return _through(SymTimeForImputation.from_model(model), ["imputed_values", "quantile_outputs"])
 
 
-def _classify(model: Any, _: None) -> tuple[list[str], Outputs]:
+def _classify(model: Any) -> tuple[list[str], Outputs]:
     if not isinstance(model, SymTimeForClassification):
         raise ValueError("this model has no classes; export one that was fitted or fine-tuned to classify")
     return _through(model, ["logits"])
 
 
-def _embed(model: Any, _: None) -> tuple[list[str], Outputs]:
+def _embed(model: Any) -> tuple[list[str], Outputs]:
     def embed(past_values: Tensor) -> tuple[Tensor, ...]:
         return (embed_rows(model, flatten_channels(past_values)).unflatten(0, (-1, past_values.shape[2])).flatten(1),)
 
     return ["features"], embed
 
 
-TASKS: dict[str, Callable[[Any, Any], tuple[list[str], Outputs]]] = {
-    "forecast": _forecast,
-    "impute": _impute,
-    "classify": _classify,
-    "embed": _embed,
-}
+_OTHER_TASKS = {"impute": _impute, "classify": _classify, "embed": _embed}
+TASKS = ("forecast", *_OTHER_TASKS)
+
+
+def _with_covariates(series: Tensor, horizon: int, known: int, past_only: int) -> dict[str, Tensor]:
+    """The graph's inputs. The first covariate of each kind moves the test series, and has gaps."""
+    rng, length, inputs = np.random.default_rng(1), series.shape[1], {}
+    for name, option, columns, ahead, lag in (
+        ("future_covariates", "covariates", known, horizon, 0),
+        ("past_covariates", "past_covariates", past_only, 0, 3),
+    ):
+        if whole_number(option, columns, low=0, high=MAX_COLUMNS):
+            x = inputs[name] = torch.from_numpy(rng.normal(size=(len(series), length + ahead, columns)))
+            series = (series.movedim((0, 1), (-2, -1)) + x[:, :length, 0].roll(lag, 1)).movedim((-2, -1), (0, 1))
+            x[1, 2::7, 0] = torch.nan
+    return {"past_values": series.contiguous(), **inputs}
 
 
 def _test_series(length: int, channels: int | None) -> Tensor:

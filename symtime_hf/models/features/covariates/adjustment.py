@@ -105,4 +105,6 @@ def _affine(series: Tensor, effect: Tensor, link: Link, steps: Steps) -> tuple[T
     explained = masked_mean(steps.deviations(effect), zeros).abs() > _EXPLAINED
     chance = steps.mean((zeros - steps.profile(zeros)[..., : steps.past]).abs())
     sparse = (chance > 0.2) & ~explained & ~link.signed
-    return torch.where(sparse, (factor + offset / link.level).clamp(0.1, 10), factor), torch.where(sparse, 0.0, offset)
+    return torch.where(sparse, (factor + offset / link.level).clamp(0.1, 10.0), factor), torch.where(
+        sparse, 0.0, offset
+    )

@@ -93,7 +93,7 @@ class LongSeason:
 
     def _recall_band(self, band: Tensor) -> tuple[Tensor, Tensor]:
         mean, cycles, agreed, most = self._by_phase(band)
-        agreement, power = (agreed / (most + 1e-9)).clamp(0, 0.995), self.steps.mean(band.square())
+        agreement, power = (agreed / (most + 1e-9)).clamp(0.0, 0.995), self.steps.mean(band.square())
         # Neighbouring steps that move together count as one piece of evidence.
         carry = (self.steps.mean(band * _before(band)) / (power + 1e-9)).square().clamp_max(0.999)
         run = torch.minimum((1 + carry) / (1 - carry), (self.length / 4).clamp_min(1))

@@ -57,9 +57,8 @@ def _fill(x: Tensor, given: Tensor, latest: Tensor, steps: Steps) -> tuple[Tenso
     usual = mean + (usual - mean) * (seasonal > 0.5)
     deviation = take(x - usual, latest)
     change = differences(deviation)
-    persistence = (1 - masked_mean(change.square(), given) / (2 * masked_mean(deviation.square(), given) + 1e-9)).clamp(
-        1e-3, 1
-    )
+    unrest = masked_mean(change.square(), given) / (2 * masked_mean(deviation.square(), given) + 1e-9)
+    persistence = (1 - unrest).clamp_min(1e-3)
     left, drift = (persistence.log() * gap).exp(), fading_mean(change, 12.0)
     drift = take(drift, latest) * _slope(change, lag(drift, 1), given)
     return torch.where(gap > 0, usual + left * (deviation + gap * drift), x), torch.where(
