@@ -9,7 +9,7 @@ from symtime_hf.models.chunks import maybe
 from symtime_hf.models.features.covariates.filters import fading_mean, lag, latest_known, mean_by_phase, steps_of, take
 from symtime_hf.models.features.covariates.steps import Steps
 from symtime_hf.models.features.outliers import hide_outliers
-from symtime_hf.models.features.scaling import differences, masked_mean, squash
+from symtime_hf.models.features.scaling import differences, masked_mean, mean_and_spread, squash
 
 _FAR = 4.0
 
@@ -35,9 +35,10 @@ class Inputs:
         x, given = ((held - low) / width).float(), known.float()
 
         numeric = ((x > 0) & (x < 1)).any(2, keepdim=True)
-        weight = given * torch.where(steps_of(x) < steps.past, 1.0, 1e-3)  # the future counts if the past is constant
-        mean = masked_mean(x, weight)
-        spread = torch.where(numeric, masked_mean((x - mean).square(), weight).sqrt().clamp_min(1e-6), 0.5)
+        past = given * (steps_of(x) < steps.past)
+        mean, spread = mean_and_spread(x, past)
+        # A column that has not moved yet is measured like a flag, by the move to come.
+        spread = torch.where(numeric & (spread > 1e-6), spread, 0.5)
         x = (x - torch.where(numeric, mean, (mean > 0.5).float())) / spread
         near = x.clamp(-_FAR, _FAR)
         x = near + squash(x - near)  # a downpour has a limited say

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 _JITTER = 1e-4  # of each feature's own energy; it keeps near copies apart, whatever the rounding
 _OUTSIDE = 1e-3  # the share of its least-squares weight that a group outside the fit keeps
-_UNSEEN = 0.02  # the variance of a weight that the data says nothing of
+_UNSEEN = 0.05  # the variance of a weight that the data says nothing of, if it has an effect at all
 _GROWTH = 10  # the most that an update raises the variance of a group that is surely in
 
 
@@ -45,7 +45,7 @@ def regress(
     owners = torch.tensor([group for group, size in enumerate(sizes) for _ in range(size)], device=gram.device)
     members = F.one_hot(owners, len(sizes)).to(gram.dtype)
     together = members @ members.T
-    least = 1 / ((gram * identity).sum(2) @ members / _OUTSIDE + members.sum(0) / _UNSEEN)
+    least = 1 / ((gram * identity).sum(2) @ members / _OUTSIDE + members.sum(0) * (1 + odds.exp()) / _UNSEEN)
 
     def solve(variances: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """In units of the prior's spread, which comes last: the weights and their covariance."""
