@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from symtime_hf.models.features.covariates.filters import centred_mean, convolve, lag_window
+from symtime_hf.models.features.covariates.filters import convolve, lag_window
 from symtime_hf.models.features.covariates.steps import Steps
 from symtime_hf.models.features.scaling import masked_mean
 
@@ -21,7 +21,6 @@ _KERNELS = [
 # Noise added, as a share of the variance. Trusting a smooth series' tiny errors would fit its ripples, not its swings.
 _DOUBT = 0.04
 _LEAST_NOISE = 1e-4
-_SPELL = 25  # steps over which the size of the errors is judged
 _HUBER = 2.5  # mean absolute errors, past which a step counts for less
 
 
@@ -47,9 +46,6 @@ class Whitening:
             errors = values - coefficients @ earlier
             limit = _HUBER * steps.mean(errors.abs()) + 1e-6
             weights = steps.seen * limit / torch.maximum(errors.abs(), limit)
-        # A restless stretch says less than a calm one.
-        around = centred_mean(errors.abs(), steps.seen, steps.latest[..., :1], torch.full_like(steps.period, _SPELL))
-        weights = weights / (around * _HUBER / limit).clamp_min(1).square()
         self.taps = F.pad(-(coefficients @ kernels)[:, 0], (0, 1), value=1.0)
         self.gain = (weights / (steps.mean(errors.square() * weights) + doubt + _LEAST_NOISE)).sqrt()
 
