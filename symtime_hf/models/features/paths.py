@@ -73,12 +73,12 @@ def running_total_quantiles(quantiles: Tensor, past: Past, nonnegative: bool | N
         sums = _at_scores(own, _correlate(noise, response, shared)).clamp_min(lowest).cumsum(1)
         found.append(np.sort(sums.cpu().numpy())[..., places])  # many times as fast as torch's sort on a CPU
     totals = median.cumsum(1) + unit * unit.new_tensor(np.concatenate(found))
-    totals = torch.cat([quantiles[:, :1], totals[:, 1:]], 1)  # a sum of one step needs no sampling
     lowest = _floor(quantiles, past, nonnegative)
-    totals = torch.where(lowest == 0, totals.clamp_min(0).cummax(1).values, totals)
-    # A sum of counts is often exactly zero, which an interval that starts just above it would miss.
+    # A sum of counts is a whole number, often zero, which an interval that starts just above it would miss.
     counts = (lowest == 0) & (past.values.nan_to_num() % 1 == 0).all(1)[:, None, None]
-    return totals.masked_fill(counts & (totals < 0.5), 0.0)
+    first = quantiles[:, :1].masked_fill(counts & (quantiles[:, :1] < 0.5), 0.0)  # one step needs no sampling
+    totals = torch.cat([first, torch.where(counts, totals.round(), totals)[:, 1:]], 1)
+    return torch.where(lowest == 0, totals.clamp_min(0).cummax(1).values, totals)
 
 
 def _dependence(past: Tensor, horizon: int) -> tuple[Tensor, Tensor]:
