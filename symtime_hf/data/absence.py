@@ -17,11 +17,12 @@ _LONG_GAP = 30  # steps; an outage counts for no more than this
 _EXAMINED = 100  # series, those with the most gaps
 
 
-def add_zero_rows(records: Records, freq: Any, last: pd.Index | None = None) -> tuple[Records, Freq]:
+def add_zero_rows(records: Records, freq: Any, known: Sequence[Any], last: pd.Index | None) -> tuple[Records, Freq]:
     """A row for every step from each series' first to the table's last, on one calendar, and its frequency.
 
     In a new row the targets are 0. Another column has a value there if it has one for each series, as a region has,
-    or one for each time, as a holiday has. The table runs on to the time in `last`, if that is given.
+    or one for each time, as a holiday has. Failing that, a covariate of those `known`, such as a price, takes a
+    neighbouring row's. The table runs on to the time in `last`, if that is given.
     """
     moments, distinct = pd.factorize(to_ticks(records.times).utc, sort=True)
     rows = np.empty(len(distinct), np.int64)
@@ -51,9 +52,26 @@ def add_zero_rows(records: Records, freq: Any, last: pd.Index | None = None) -> 
             source = of_series[codes]
         elif (of_step := speakers(column, steps, end)) is not None:
             source = of_step[all_steps]
+        if name in known and source.min() < 0:
+            source = np.where(source < 0, _neighbours(column, given, codes), source)
         column = column.astype(float) if column.dtype == bool and source.min() < 0 else column
         columns[name] = column.array.take(source, allow_fill=True)
     return records.rebuilt(codes, axis.times([(0, 0, end)]).take(all_steps), columns), axis.freqs[0]
+
+
+def _neighbours(column: pd.Series, given: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """For each step, the row before it; or the row after it, if its value is the more usual one in that series.
+
+    So a price lasts until it changes, while a promotion, which makes a sale likelier, is not stretched over quiet days.
+    """
+    has_row = given >= 0
+    rows, series = given[has_row], codes[has_row]
+    values = pd.factorize(column.iloc[rows], use_na_sentinel=False)[0]
+    kinds = pd.factorize(series * np.int64(values.max() + 1) + values)[0]
+    usual = np.bincount(kinds)[kinds]
+    later = np.append((series[1:] == series[:-1]) & (usual[1:] > usual[:-1]), False)
+    before = np.cumsum(has_row) - 1  # every series starts with a row
+    return rows[before + (later[before] & ~has_row)]
 
 
 def refuse_dropped_zeros(

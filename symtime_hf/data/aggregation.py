@@ -17,10 +17,11 @@ from symtime_hf.data.time.periods import Periods
 AGGREGATES = ("sum", "mean", "last", "count")
 _SAMPLE = 100_000  # rows that show the pace of all
 _SLIGHT = 0.1  # of a period's rows: where more are usually still to come, the period is unfinished
+_ENOUGH = 0.85  # of a period's usual readings, for their sum to stand for it: a week may lack one day
 
 
 def aggregate_rows(
-    records: Records, how: str, periods: Periods, known: Sequence[Any], labels: Sequence[Any], doubt_tail: bool
+    records: Records, how: str, periods: Periods, known: Sequence[Any], labels: Sequence[Any], absent: Any
 ) -> tuple[Records, bool, pd.Index]:
     """One row for each finished period in which a series has rows.
 
@@ -29,7 +30,7 @@ def aggregate_rows(
         known: covariates, which are averaged.
         labels: columns that mark rows; a period gets the highest mark. Any other column is kept only if it has one
             value for each series.
-        doubt_tail: refuse a few rows long after all the others.
+        absent: what the user says that an absent row means. If nothing, a few rows long after all others are refused.
 
     Returns:
         The new rows; whether a period without rows counts as 0; and the name of the last finished period.
@@ -38,10 +39,10 @@ def aggregate_rows(
     in_time = np.argsort(ticks, kind="stable")
     moments = in_time[np.append(True, np.diff(ticks[in_time]) > 0)]
     numbers, since, until = periods.locate(records.times)
-    if doubt_tail:
+    if absent is None:
         _refuse_stray_tail(records.times, moments, numbers)
     # Each meter starts and stops by itself, while an export of transactions is cut at one time for all series.
-    readings = _as_readings(codes, ticks, in_time)
+    readings = None if absent == 0 and how in ("sum", "count") else _as_readings(codes, ticks, in_time)
     chosen, groups = (moments, np.zeros_like(codes)) if readings is None else (readings, codes)
     gaps = np.abs(np.diff(ticks[chosen[-_SAMPLE:]])) if len(chosen) > 1 else np.zeros(1)
     pace = np.quantile(gaps, [0.25, 0.5, 0.75])
@@ -60,6 +61,10 @@ def aggregate_rows(
     series, numbers = (keys // count).astype(np.int32), keys % count
     frame, rows = records.frame, in_time if how == "last" else slice(None)
     columns = {name: _combine(frame[name].iloc[rows], cells[rows], how) for name in records.targets}
+    if how == "sum" and readings is not None:
+        for name, sums in columns.items():
+            counts = np.bincount(cells, ~np.isnan(to_floats(frame[name])))
+            columns[name] = np.where(_short_of_readings(counts, series, periods.bounds(numbers), pace[1]), np.nan, sums)
     columns = columns or {"count": np.bincount(cells).astype(float)}
     records = replace(records, targets=list(columns))
     for name in records.others():
@@ -127,6 +132,16 @@ def _as_readings(codes: np.ndarray, ticks: np.ndarray, in_time: np.ndarray) -> n
         if (steady < 0.9 * np.bincount(series, minlength=count).clip(1)).any():
             return None
     return rows
+
+
+def _short_of_readings(counts: np.ndarray, series: np.ndarray, bounds: np.ndarray, pace: float) -> np.ndarray:
+    """Which periods have far fewer readings than fit in them, and than their series usually has on that weekday."""
+    start, length = bounds[0], bounds[1] - bounds[0]
+    in_week = np.where(length < 7 * DAY, start % (7 * DAY), 0)
+    filled = pd.Series(counts).where(counts > 0)
+    alike, own = filled.groupby([series, in_week]), filled.groupby(series).transform("median")
+    usual = np.where(alike.transform("count") > 1, alike.transform("quantile", 0.5, "higher"), own)
+    return counts < _ENOUGH * np.minimum(usual, length // max(pace, 1))
 
 
 def _refuse_stray_tail(times: pd.Index, moments: np.ndarray, numbers: np.ndarray) -> None:

@@ -91,20 +91,41 @@ def check_values(values: np.ndarray, name: str, channels: Sequence[object] | Non
 
 
 def _refuse_time_last(samples: list[Any], many: bool) -> None:
-    """Refuse arrays whose last axis is far likelier time than channels: it is the longer, or much the smoother."""
+    """Refuse arrays whose last axis is far likelier time than channels.
+
+    It is the longer, or much the smoother, or the rows look like separate series in no order.
+    """
     steps, channels = samples[0].shape
     if not steps or channels < (12 if steps > 3 else 2 * steps + 4):
         return
     with warnings.catch_warnings(action="ignore"):  # of corners without values
         corners = [_as_floats(sample[:256, :256], "the array") for sample in samples]
         down, across = (np.nanmean([np.nanmean(np.abs(np.diff(c, axis=axis))) for c in corners]) for axis in (0, 1))
-    if across < 0.5 * down or (channels > steps and not (steps >= 32 and across > 1.5 * down)):
+    longer = channels > steps and not (steps >= 32 and across > 1.5 * down)
+    if longer or across < 0.5 * down or all(map(_rows_are_series, corners)):
         start = "series," * many
         likelier = "series,channels,time" if many else "series,time"
         raise ValueError(
             f"an array of shape {(steps, channels)} would be read as {steps:,} steps of {channels:,} channels, but its "
             f"last axis looks like time; set `axes` to {likelier!r}, or to '{start}time,channels' if it is not"
         )
+
+
+def _rows_are_series(values: np.ndarray) -> bool:
+    """Whether each row has a level of its own, which owes nothing to the rows before it, and the columns have none.
+
+    The returns of shares are like that too, but take both signs and have no order across a row.
+    """
+    if len(values) < 12:
+        return False
+    ranks = pd.Series(values.ravel()).rank(pct=True).fillna(0.5).to_numpy().reshape(values.shape) - 0.5
+    levels = ranks.mean(axis=1) - ranks.mean()
+    within = ranks - ranks.mean(axis=1, keepdims=True)
+    if levels.var() <= max(2 * within.var() / values.shape[1], ranks.mean(axis=0).var() / 2):
+        return False
+    memory = np.correlate(levels, levels, "full")[len(levels) :][:31].max() / (levels @ levels)
+    in_order = np.mean(within[:, 1:] * within[:, :-1]) > 0.15 * within.var()
+    return bool(memory < min(0.5, 3.5 / len(levels) ** 0.5) and (in_order or not (values < 0).any()))
 
 
 def _as_floats(data: Any, name: str) -> np.ndarray:

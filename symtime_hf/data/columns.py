@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from symtime_hf.data.reading.numbers import is_numeric, is_plain_number
+from symtime_hf.data.reading.numbers import holds_pairs, is_numeric, is_plain_number
 from symtime_hf.data.time.axis import to_ticks
 from symtime_hf.data.time.calendars import DAY
 from symtime_hf.data.time.dates import looks_like_date
@@ -152,10 +152,10 @@ def find_groups(frame: pd.DataFrame, times: pd.Index, taken: Sequence[Any]) -> l
     return names
 
 
-def find_targets(frame: pd.DataFrame, taken: Sequence[Any], timed: bool) -> list[Any]:
-    """Every numeric column but row counters, codes and parts of the date."""
+def find_targets(frame: pd.DataFrame, taken: Sequence[Any], series: np.ndarray, timed: bool) -> list[Any]:
+    """Every numeric column but row counters, codes and parts of the date. `series` numbers each row's."""
     free = [name for name in frame.columns if name not in taken]
-    numeric = [name for name in free if is_numeric(frame[name]) or _is_padded_reading(frame[name])]
+    numeric = [name for name in free if _is_measured(frame[name], series)]
     calendar = _CALENDAR if timed else ()
     targets = [name for name in numeric if simplify(name) not in calendar]
     targets = [name for name in targets if not (_is_counter(frame[name]) or _is_code(frame[name]))] or numeric
@@ -230,6 +230,14 @@ def _is_whole(column: pd.Series) -> bool:
             column.name
         )
     return column.dtype.kind in "iu" or (column.dtype.kind == "f" and not (column.dropna() % 1).any())
+
+
+def _is_measured(column: pd.Series, series: np.ndarray) -> bool:
+    """A range such as 10-20 is a measurement if it changes within a series, and a label, as an age group is, if not."""
+    if is_numeric(column) or _is_padded_reading(column):
+        return True
+    paired = not is_id_name(column.name) and holds_pairs(column) and not holds_dates(column)
+    return paired and column.groupby(series).nunique().max() > 1
 
 
 def _is_padded_reading(column: pd.Series) -> bool:

@@ -263,10 +263,10 @@ def _from_table(
     records = _without_empty_series(records)
     if how is not None:
         periods = Periods.covering(records.times, freq)
-        records, zeros, end = aggregate_rows(records, how, periods, known, exclude, absent is None)
+        records, zeros, end = aggregate_rows(records, how, periods, known, exclude, absent)
         absent = (0 if zeros else "missing") if absent is None else absent
     if absent == 0:
-        records, freq = add_zero_rows(records, freq, end if how else None)
+        records, freq = add_zero_rows(records, freq, known, end if how else None)
     if records.frame is not frame and isinstance(data, pd.DataFrame | pd.Series):
         data = records.frame  # results follow the new rows, for which the input's index has no labels
 
@@ -325,10 +325,10 @@ def _read_records(frame: pd.DataFrame, exclude: list[Any], known: list[Any], opt
         raise ValueError("`aggregate` needs the time of each row; set `time_column`")
     elif id_column is None:
         id_names = columns.find_groups(frame, times, taken)
-    if not targets and how != "count":
-        targets = columns.find_targets(frame, [*taken, *id_names, *known], times is not None)
-
     codes, ids = _number_series(frame, id_names)
+    if not targets and how != "count":
+        targets = columns.find_targets(frame, [*taken, *id_names, *known], codes, times is not None)
+
     if times is None:
         times = pd.Index(pd.Series(codes).groupby(codes).cumcount())
         time_name, time_columns = "step", []

@@ -94,3 +94,13 @@ def test_many_channels_that_move_along_the_first_axis_are_channels(shape, rng):
 def test_wrong_axes_are_refused(axes):
     with pytest.raises(ValueError, match="`axes`"):
         to_panel(np.ones((3, 4)), axes=axes)
+
+
+@pytest.mark.parametrize("shape", [(500, 36), (100, 60), (1000, 12)])
+def test_more_noisy_series_than_steps_are_not_taken_for_channels(shape, rng):
+    counts = rng.poisson(rng.lognormal(0, 0.7, (shape[0], 1)), shape)
+    with pytest.raises(ValueError, match="set `axes` to 'series,time'"):
+        to_panel(counts)
+    returns = rng.normal(size=shape) + rng.normal(size=(shape[0], 1))
+    shops = rng.poisson(np.resize([5, 7, 4, 6, 5, 9, 3], (shape[0], 1)), shape)
+    assert [len(to_panel(values).channels) for values in (returns, shops)] == [shape[1]] * 2

@@ -125,3 +125,20 @@ def test_the_user_s_table_is_not_changed():
     frame = LONG.set_index("day")
     to_panel(frame)
     pd.testing.assert_frame_equal(frame, LONG.set_index("day"))
+
+
+@pytest.mark.parametrize("form", ["{}-{}", "{} to {}", "${}.0 \N{EN DASH} ${}.0", "{}-{} kg"])
+def test_a_range_counts_as_its_middle(form):
+    cells = [form.format(low, low + 10) for low in range(10, 40)]
+    table = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=30), "units": 1, "wind": cells})
+    with pytest.warns(UserWarning, match="'wind' holds ranges"):
+        assert to_panel(table).series[0][:, 1].tolist() == list(range(15, 45))
+
+
+def test_ranges_that_label_series_are_no_values_and_a_ratio_is_refused():
+    days = pd.date_range("2024-01-01", periods=30)
+    table = pd.DataFrame({"day": days.repeat(2), "age": ["10-19", "20-29"] * 30, "units": range(60)})
+    for labelled in (table, table.assign(shop=["a", "b"] * 30)):
+        assert to_panel(labelled).channels == ["units"]
+    with pytest.raises(ValueError, match=r"'pressure' holds '110/80'.*`target`"):
+        to_panel(pd.DataFrame({"day": days, "pulse": 60, "pressure": [f"{110 + i}/80" for i in range(30)]}))

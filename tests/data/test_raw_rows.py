@@ -206,3 +206,33 @@ def test_every_method_takes_raw_rows(pipe):
     assert list(pipe.impute(table, **options)) == ["sku", "placed", "units"]
     assert len(pipe.detect(table, **options)) == 52
     assert len(pipe.detect(sales(np.arange(100) % 3 * 1.0).set_index("day")["units"], absent=0)) == 98
+
+
+def test_a_period_that_lacks_many_readings_has_no_sum():
+    meter = steady(pd.date_range("2024-01-01", periods=120, freq="h"))
+    meter.loc[108:, "y"] = np.nan
+    sums = to_panel(meter.drop([30, *range(50, 65)]), freq="D", aggregate="sum").series[0][:, 0]
+    assert_array_equal(sums, [24, 23, np.nan, 24, np.nan])
+
+
+def test_a_short_saturday_and_a_short_month_lack_no_readings():
+    times = pd.date_range("2024-01-01", "2024-02-05", freq="15min")
+    shop = steady(times[(times.hour >= 8) & (times.hour < np.where(times.day_of_week == 5, 12, 20))])
+    assert set(to_panel(shop, freq="D", aggregate="sum").series[0][:, 0]) == {16, 48}
+    weeks = steady(pd.date_range("2024-03-01", "2024-06-30", freq="W-FRI"))
+    assert set(to_panel(weeks, freq="MS", aggregate="sum").series[0][:, 0]) == {4, 5}
+
+
+def test_a_quiet_last_day_does_not_turn_a_week_s_sales_into_zero():
+    days = pd.date_range("2024-01-01", periods=70)
+    table = pd.concat([steady(days).assign(sku="a"), steady(days[:-1]).assign(sku="b")])
+    assert [values[-1, 0] for values in to_panel(table, freq="W", aggregate="sum", absent=0).series] == [7, 6]
+
+
+def test_a_price_lasts_through_days_without_sales_and_a_promotion_does_not():
+    days = pd.date_range("2024-01-01", periods=10)
+    rows = {"day": days[[0, 2, 4, 5, 7]], "units": 1, "price": [5, 5, 5, 6, 6], "promo": [0, 1, 0, 0, 0]}
+    other = pd.DataFrame({"day": days, "units": 2, "price": 9, "promo": 0, "sku": "b"})
+    panel = to_panel(pd.concat([pd.DataFrame(rows).assign(sku="a"), other]), absent=0, known=["price", "promo"])
+    assert panel.spread(panel.table.frame["price"].to_numpy())[0].tolist() == [5] * 5 + [6] * 5
+    assert panel.spread(panel.table.frame["promo"].to_numpy())[0].tolist() == [0, 0, 1] + [0] * 7

@@ -210,3 +210,14 @@ def test_january_under_last_year_s_number_is_refused():
         following(typed)
     with pytest.warns(UserWarning, match="no rows from 2021-01-07 to 2021-11-01"):
         assert following(typed.sort_values(), 1) == ["2022-01-01"]
+
+
+def test_two_weeks_show_a_short_saturday():
+    times = open_hours(21, lambda times: np.array([19, 19, 19, 19, 19, 13, 0])[times.day_of_week])
+    assert to_panel(table(times[:108])).following(54).tolist() == times[108:].tolist()
+
+
+def test_one_outage_and_an_export_at_noon_make_no_short_day():
+    times = open_hours(15)[:-6]
+    kept = (times.day != 11) | (times.hour < 11)
+    assert to_panel(table(times[9:])[kept[9:]]).following(1).hour.tolist() == [12]

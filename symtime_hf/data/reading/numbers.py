@@ -33,6 +33,11 @@ _MARKED = (
     r"""(?:\s*(?:[*†‡#!+^"']+|\[[^\]]*\]|\([^)]{1,12}\)|(?:±|\+/-)\s*[\d.,]+%?))*$"""
 )
 _DRESSED = r"^(\pL{1,3} |[^\pL\d]{1,3})\d[\d,]*\.\d+\D{0,6}$|^[^\pL\d#]{1,3}\d+[^\pL\d]{0,3}$"
+_RANGE = (
+    r"^(?P<low>[^\pL\d]{0,2}\d[\d.,]*%?) ?(?:[-\x{2013}\x{2014}~]|to|bis|\.\.) ?"
+    r"(?P<high>[^\pL\d]{0,2}\d[\d.,]* ?[\pL°%\p{Sc}/]{0,9})$"
+)
+_RATIO = r"^\d[\d.,]* ?/ ?\d[\d.,]*$"
 _MAGNITUDES = {"k": 1e3, "K": 1e3, "M": 1e6, "mn": 1e6, "B": 1e9, "bn": 1e9, "T": 1e12}
 _FLAG = re.compile(r"[bcdefpru]{1,3}|[A-FPR]|est\.?|prov\.?")
 
@@ -157,6 +162,18 @@ def is_duration(column: pd.Series) -> bool:
     )
 
 
+def holds_pairs(column: pd.Series) -> bool:
+    """Whether many cells hold two numbers, as the range 10-20 and the blood pressure 120/80 do. Labels may, too."""
+    text = _sample(column) if column.dtype.kind in "OU" else None
+    if text is None or pc.any(pc.match_substring_regex(text, r"(^|[^\d.,])0\d")).as_py():
+        return False
+    if pc.mean(pc.match_substring_regex(text, _RATIO)).as_py() >= 0.5:
+        return True
+    low, high = (pc.extract_regex(end, _MARKED).flatten()[3] for end in pc.extract_regex(text, _RANGE).flatten())
+    rising = (pc.sum(pc.less_equal(parse_numbers(low, mark), parse_numbers(high, mark))).as_py() for mark in ".,")
+    return max(count or 0 for count in rising) >= 0.9 * (len(low) - low.null_count) >= 0.25 * len(text)
+
+
 def has_leading_zeros(text: pa.Array) -> bool:
     return bool(pc.any(pc.match_substring_regex(text, r"^0\d+$")).as_py())
 
@@ -168,12 +185,32 @@ def to_floats(column: pd.Series) -> np.ndarray:
     text = drop_markers(as_text(column))
     if is_duration(column):
         return to_seconds(column.name, text.to_pandas())
-    found = readings(text) or marked_readings(text, column.name)
+    found = readings(text) or marked_readings(text, column.name) or _range_readings(column, text)
     if not found:
         raise _unreadable(column.name, text)
     if len(found) == 2 and pc.any(pc.match_substring(text, ",")).as_py():
         raise ambiguity(column.name, text, found)
     return next(iter(found.values())).to_numpy(zero_copy_only=False)
+
+
+def _range_readings(column: pd.Series, text: pa.Array) -> dict[str, pa.Array]:
+    """As `readings`, with the middle of each range."""
+    if not holds_pairs(column):
+        return {}
+    low, high = pc.extract_regex(text, _RANGE).flatten()
+    lows, highs = (marked_readings(pc.coalesce(end, text), column.name) for end in (low, high))
+    found = {mark: pc.divide(pc.add(lows[mark], highs[mark]), 2) for mark in lows if mark in highs}
+    # In 1-2K or 900-1.2K the suffix may be of one end or of both.
+    if pc.any(pc.match_substring_regex(high, rf"\d ?({'|'.join(_MAGNITUDES)})$")).as_py() or any(
+        pc.any(pc.greater(lows[mark], highs[mark])).as_py() for mark in found
+    ):
+        return {}
+    if found:
+        example = text.filter(low.is_valid())[0].as_py()
+        warnings.warn(
+            f"column {column.name!r} holds ranges such as {example!r}; each counts as its middle", stacklevel=2
+        )
+    return found
 
 
 def _sample(column: pd.Series) -> pa.Array | None:

@@ -91,10 +91,36 @@ def find_hours(ticks: np.ndarray, step: int) -> Week | None:
         mask &= daily
     elsewhere = rows.sum(axis=0) / (active @ seen + 0.5)  # each slot's share, on the weekdays that have it
     mask &= seen | ~beyond_chance(elsewhere, active[:, None], mask.size)
+    mask &= ~_short_days(days, slots, seen, daily)
     shut = (active == 0) & beyond_chance(active.sum() / (elapsed[active > 0].sum() + 0.5), elapsed, 14)
     shut[5:] |= not active[5:].any() and elapsed[5:].all()  # one weekend is enough
+    shut[6] |= not active[6] and elapsed[6] > 0 and active[:6].all() and not mask[0].all()  # or a shop's one Sunday
     mask[shut] = False
     return None if mask.all() else Week(step, phase, mask.tobytes())
+
+
+def _short_days(days: np.ndarray, slots: np.ndarray, seen: np.ndarray, daily: np.ndarray) -> np.ndarray:
+    """(7, slots): the hours by which some weekdays always open later or close earlier than the others.
+
+    They are judged as one stretch, against how often the other days lack all of it, which takes fewer weeks than
+    judging each slot. The first and the last day may be cut short, so they count only if they agree with their weekday.
+    """
+    closed, whole = np.zeros_like(seen), np.ones(len(days), bool)
+    for end, furthest in ((0, np.min), (-1, np.max)):
+        alike = slots[(days % 7 == days[end] % 7) & (days != days[end])]
+        whole &= (days != days[end]) | (len(alike) > 0 and furthest(alike) == slots[end])
+    days, slots = days[whole], slots[whole]
+    weekdays = np.unique(days) % 7
+    for day in np.unique(weekdays):
+        for inside in (np.maximum.accumulate(seen[day]), np.maximum.accumulate(seen[day, ::-1])[::-1]):
+            stretch = daily & ~inside
+            lacking = ~(seen & stretch).any(axis=1)
+            trials = np.count_nonzero(lacking[weekdays])
+            others = len(weekdays) - trials
+            by_chance = (others - len(np.unique(days[stretch[slots]])) + 0.5) / (others + 1)
+            if trials >= 2 and by_chance**trials < _CHANCE / 14:
+                closed[lacking] |= stretch
+    return closed
 
 
 @lru_cache(64)

@@ -52,12 +52,19 @@ class Periods:
         """Each time's period, and the ticks since that began and until it ends. An earlier time is in period -1."""
         ticks = to_ticks(times).local if self.calendar.local else to_ticks(times).utc
         count = max(0, int(self.calendar.locate(ticks.max(keepdims=True))[0])) + 3
-        starts = self.calendar.ticks(np.arange(count)) + self.by_last_day * DAY
+        starts = self._starts(count)
         numbers = np.searchsorted(starts, ticks, side="right") - 1
         return numbers, ticks - starts[numbers], starts[numbers + 1] - ticks
+
+    def bounds(self, numbers: np.ndarray) -> np.ndarray:
+        """(2, periods): the ticks at which these periods start and end."""
+        return self._starts(int(numbers.max()) + 2)[[numbers, numbers + 1]]
 
     def names(self, numbers: np.ndarray) -> pd.Index:
         """The times by which these periods go."""
         first = int(self.by_last_day)
         axis = TimeAxis(self.dtype, [self.calendar], [])
         return axis.times([(0, first, first + int(numbers.max()) + 1)]).take(numbers)
+
+    def _starts(self, count: int) -> np.ndarray:
+        return self.calendar.ticks(np.arange(count)) + self.by_last_day * DAY
