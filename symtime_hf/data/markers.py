@@ -18,8 +18,8 @@ def as_markers(na_values: Markers | None) -> list[str]:
 
 
 def blank_markers(frame: pd.DataFrame, markers: list[str]) -> pd.DataFrame:
-    """The frame with the user's markers as missing values."""
-    if not markers:
+    """The frame with the user's markers as missing values. "none" says that there is no marker, and is not one."""
+    if not (markers := [marker for marker in markers if marker != "none"]):
         return frame
     codes = pd.to_numeric(pd.Series(markers, dtype=object).str.replace(",", "."), errors="coerce").dropna().tolist()
     frame = frame.copy(deep=False)
