@@ -3,7 +3,7 @@ theme: readthedocs
 nav:
   - index.md
   - Jobs: [pipeline.md, forecasting.md, covariates.md, planning.md, imputation.md, anomaly-detection.md, classification.md]
-  - Working with it: [tables.md, cli.md, fine-tuning.md, hub.md, export.md, metrics.md]
+  - Working with it: [tables.md, cli.md, fine-tuning.md, hub.md, export.md, metrics.md, integrations.md]
   - The model: [model.md, pretraining.md, s2.md, s2-statistics.md]
   - Results: [benchmarks.md, paper-results.md, paper-map.md]
   - reference.md
