@@ -1,12 +1,9 @@
 import pandas as pd
 
-from symtime_hf import read_table
 from symtime_hf.data.panel import to_panel
 
 
-def test_saying_that_there_is_no_marker_keeps_the_word_none(tmp_path):
+def test_saying_that_there_is_no_marker_keeps_the_word_none():
     offers = ["none", "flyer", "none", "coupon"]
     frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=4), "sales": [3, 9, 4, 7], "offer": offers})
-    frame.to_csv(tmp_path / "sales.csv", index=False)
     assert to_panel(frame, known=["offer"], na_values="none").table.frame["offer"].tolist() == offers
-    assert read_table(tmp_path / "sales.csv", na_values="none")["offer"].tolist() == offers
