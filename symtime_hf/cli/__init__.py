@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Bad input gives one line on standard error, and status 2."""
     parser = _Parser(
         prog="symtime",
-        description="Forecast, fill, screen and classify time series with SymTime.",
+        description="Zero-shot forecasting, imputation, anomaly detection and classification of time series.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

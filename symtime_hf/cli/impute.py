@@ -10,7 +10,7 @@ EXAMPLES = """
 
 
 def register(subparsers: argparse._SubParsersAction) -> None:
-    parser = options.add_verb(subparsers, "impute", "fill the gaps in a file", EXAMPLES, run)
+    parser = options.add_verb(subparsers, "impute", "fill the missing values in a file", EXAMPLES, run)
     parser.add_argument(
         "--quantiles", type=float, nargs="+", metavar="Q", help="add a column for each of these levels, such as 0.1 0.9"
     )

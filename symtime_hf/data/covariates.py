@@ -126,9 +126,7 @@ def join_future(panel: Panel, future: pd.DataFrame, horizon: int, options: Table
     if strangers := [name for name in names if name not in frame]:
         raise ValueError(f"`future` has {listing(strangers)}, which the history lacks; add its past values or drop it")
     if not names:
-        raise ValueError(
-            "`future` has no column beside the time, id and `target`; add the known inputs or leave it out"
-        )
+        raise ValueError("`future` has no column beside the time, id and `target`; add the covariates or leave it out")
 
     rows = _future_rows(panel, future, times, horizon)
     past, ahead, categorical = zip(*(_encode(frame[name], future[name].take(rows)) for name in names), strict=True)
