@@ -45,6 +45,10 @@ def assert_counts(panel, count, then):
         ("2005|2010|2015|2020", "2025"),
         ("2020.0|2021.0|2022.0|2023.0", "2024"),
         ("2020 [YR2020]|2021 [YR2021]|2022 [YR2022]|2023 [YR2023]", "2024"),
+        ("2023.10|2023.11|2023.12|2024.01", "2024-02-01"),
+        ("10.2023|11.2023|12.2023|01.2024", "2024-02-01"),
+        ("P10 2023|P11 2023|P12 2023|P01 2024", "2024-02-01"),
+        ("KW 51/2023|KW 52/2023|KW 01/2024|KW 02/2024", "2024-01-15"),
         ("X2020|X2021|X2022|X2023", "2024"),
         ("FY20|FY21|FY22|FY23", "2024"),
         ("pop_2020|pop_2021|pop_2022|pop_2023", "2024"),
@@ -458,3 +462,9 @@ def test_a_marker_is_refused_until_it_is_named(marker):
     assert to_panel(frame.assign(z=1), target="z").channels == ["z"]
     with pytest.warns(UserWarning, match="like a marker"):
         to_panel(frame, any_spacing=True)
+
+
+@pytest.mark.parametrize("layout", ["%Y.%m", "%m.%Y"])
+def test_months_with_a_dot_are_no_fractions(read, layout):
+    months = pd.date_range("2022-01-01", periods=30, freq="MS")
+    assert_counts(read("Monat,units", *zip(months.strftime(layout), range(100, 130), strict=True)), 30, "2024-07-01")

@@ -24,6 +24,7 @@ _NUMBER = re.compile(r"(?i)[-+(<>~\N{MINUS SIGN}$€£¥₹ ]*([\d.,' ]*\d[\d.,]
 _YEAR = re.compile(r"((?:18|19|20)\d\d)(\.0|\W*)")
 _UNIT = re.compile(r"[(\[°%]|in \W|.*= ?100$|deg.?[CF]?$|\w{1,3}/\w{1,3}$")
 _NUMBERED_DAY = re.compile(r"[2-6]\d{4}|(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?")
+_DOTTED_MONTH = re.compile(r"(19|20)\d\d\.(0[1-9]|1[0-2])|(0?[1-9]|1[0-2])\.(19|20)\d\d")
 _VALUE_IN_WORDS = re.compile(r"(^|\s)[-+]?\d")
 
 Row = list[str]
@@ -206,6 +207,9 @@ def _names_periods(rows: list[Row], kinds: list[list[str]], number: int) -> bool
         return over_words or not all(_YEAR.fullmatch(below[column]) for column in columns)
     if len(over) == len(columns) and len(set(over)) > 1:
         return simplify(rows[number][0]) == "month" and all(_YEAR.fullmatch(cell) for cell in over)
+    dotted = [all(_DOTTED_MONTH.fullmatch(row[column]) for column in columns) for row in rows[number : number + 2]]
+    if len(columns) > 2 and dotted == [True, False]:
+        return True
     counting = [int(rows[number][column]) for column in columns if rows[number][column].isdecimal()]
     if len(columns) > 2 and all(_NUMBERED_DAY.fullmatch(rows[number][column]) for column in columns):
         dated = counting == sorted(set(counting)) and (counting[0] > 100_000 or int(np.ptp(np.diff(counting))) <= 3)

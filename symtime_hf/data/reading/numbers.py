@@ -37,7 +37,7 @@ _RANGE = (
     r"^(?P<low>[^\pL\d]{0,2}\d[\d.,]*%?) ?(?:[-\x{2013}\x{2014}~]|to|bis|\.\.) ?"
     r"(?P<high>[^\pL\d]{0,2}\d[\d.,]* ?[\pL°%\p{Sc}/]{0,9})$"
 )
-_RATIO = r"^\d[\d.,]* ?/ ?\d[\d.,]*$"
+_RATIO = r"^(\d+ )?\d[\d.,]* ?(/|of|out of) ?\d[\d.,]*$"
 _MAGNITUDES = {"k": 1e3, "K": 1e3, "M": 1e6, "mn": 1e6, "B": 1e9, "bn": 1e9, "T": 1e12}
 _FLAG = re.compile(r"[bcdefpru]{1,3}|[A-FPR]|est\.?|prov\.?")
 

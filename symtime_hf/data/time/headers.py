@@ -16,9 +16,9 @@ _MONTH = rf"(?<![a-z])(?:{'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember
 _DATES = (
     r"\d{1,4}(?P<mark>[-/._])\d\d?(?P=mark)\d{1,4}(?:[ t]\d\d?:\d\d[\d:.+z]*(?: ?[ap]m)?)?",
     rf"(?:\d\d?[-_ .]*)?{_MONTH}[-_ .,']*(?:\d\d?,? (?=\d{{4}}))?(?:{_YEAR}|\d\d)",
-    rf"{_YEAR}[-_ .]*(?:{_MONTH}|[qmwhs]\d\d?)",
+    rf"{_YEAR}[-_ .]*(?:{_MONTH}|(?:[qmwhsp]|[kc]w ?)\d\d?)",
     rf"(?<![a-z])(?:q[1-4]|[1-4]q|h[12])[-_ /']*(?:fy)?(?:{_YEAR}|\d\d)",
-    rf"(?<![a-z])(?:w|wk|week) ?\d\d?[-_ /,]+{_YEAR}",
+    rf"(?<![a-z])(?:w|wk|week|[kc]w|m|p|period) ?\d\d?[-_ /,.]+{_YEAR}",
     rf"{_YEAR}(?:[-/._ ](?:\d\d?|{_YEAR})|(?:0[1-9]|1[0-2])(?:[0-3]\d)?)",
     rf"\d\d?[-/._]{_YEAR}",
 )
@@ -27,6 +27,10 @@ _TOKENS = {
     "clock": re.compile(r"(?i)(?<!\d)\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?"),
     "year": re.compile(rf"(?<![\d.]){_YEAR}(?=\.0$|$|[^\d.])|(?<=FY)\d\d(?!\d)"),
 }
+_NUMBERED_MONTHS = (  # 2023.10 is no fraction, and an accounting period stands for the month of its number
+    re.compile(rf"(?i)^(?P<year>{_YEAR})(?:\.(?=\d\d)|\W*p)(?P<month>0?[1-9]|1[0-2])$"),
+    re.compile(rf"(?i)^(?:m|p|period|(?=\d+\.)) ?(?P<month>0?[1-9]|1[0-2])\W+(?P<year>{_YEAR})$"),
+)
 _UNITS = {
     **dict.fromkeys(("q", "qtr", "quarter"), "quarter"),
     **dict.fromkeys(("m", "month"), "month"),
@@ -127,6 +131,8 @@ def _read_header(name: Any) -> _Header | None:
             token = re.sub(r"(?<=\d{4}) (?=\d\d?$)|_", "-", re.sub("(?i)fy", "", match[0]))
             if kind == "year":
                 return _Header(kind, int(token) if len(token) == 4 else full_year(int(token)), around(match))
+            for month in _NUMBERED_MONTHS:
+                token = month.sub(r"\g<year>-\g<month>", token)
             return _Header(kind, token, around(match))
     if looks_like_date(text):
         return _Header("date", text, "")

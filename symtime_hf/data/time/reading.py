@@ -14,7 +14,7 @@ from symtime_hf.data.time import parts as by_parts
 from symtime_hf.data.time.dates import lacks_year, looks_like_clock, parse_clock, parse_dates, starting_years
 
 _END = re.compile(r"(^|_)(end(ing|e|s)?|to|until|till|stop|finish|bis|fin|hasta)(_|$|date|time)")
-_OF_DAYS = re.compile(r"date|datum|fecha|month|when|yyyymm|^(ds|day|tag|week|period)$")
+_OF_DAYS = re.compile(r"date|datum|fecha|month|monat|when|yyyymm|^(ds|day|tag|week|period)$")
 
 
 def find_time(frame: pd.DataFrame) -> list[Any]:
@@ -209,6 +209,9 @@ def _from_numbers(column: pd.Series) -> pd.Index:
     if 10_000 < low <= high < 80_000 and (_OF_DAYS.search(name) or (fractional and _in_hours(values))):
         return pd.DatetimeIndex(pd.to_datetime(values, unit="D", origin="1899-12-30")).round("s")  # a spreadsheet's
     if fractional:
+        years = (values % 1 * 10_000).round()
+        if 1 < low <= high < 13 and 1900 < years.min() <= years.max() < 2100 and _OF_DAYS.search(name):
+            return _from_numbers(pd.Series(years * 100 + values // 1, name="month"))  # 01.2024 to 12.2024
         hundredths = (values * 100).round()
         if not (_OF_DAYS.search(name) and np.allclose(values * 100, hundredths, 0, 1e-6) and 1800 < low < 2200):
             return pd.Index(values)

@@ -140,8 +140,13 @@ def _details(outlook: Outlook, backtest: Backtest | None, entry: Entry) -> dict[
             for kind, at, found in fans
         ],
         "events": events,
-        "parts": [(name, parts[name].sum(), parts[name].min(), parts[name].max()) for name in strongest],
+        "parts": [(name, *_summary(parts[name])) for name in strongest],
     }
+
+
+def _summary(part: np.ndarray) -> tuple[float, float, float]:
+    """The sum, which for a whole season is 0 and not its rounding error, and the lowest and highest step."""
+    return part.sum() * (abs(part.sum()) > 1e-6 * np.abs(part).sum()), part.min(), part.max()
 
 
 def _number(value: float) -> str:
