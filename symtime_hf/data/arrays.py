@@ -112,21 +112,22 @@ def _refuse_time_last(samples: list[Any], many: bool) -> None:
 
 
 def _rows_are_series(values: np.ndarray) -> bool:
-    """Whether what is peculiar to a row lasts along it, or each row has a level that owes nothing to those before.
+    """Whether the rows have levels of their own, more than the columns have, and time does not run down them.
 
-    The returns of shares have such levels too, but take both signs and have no order across a row.
+    It does not if what is peculiar to a row lasts along it, or if a row's level owes nothing to those before. The
+    returns of shares have such levels too, but take both signs and have no order across a row.
     """
     if len(values) < 12:
         return False
     ranks = pd.Series(values.ravel()).rank(pct=True).fillna(0.5).to_numpy().reshape(values.shape) - 0.5
     levels = ranks.mean(axis=1) - ranks.mean()
     within = ranks - ranks.mean(axis=1, keepdims=True)
+    if levels.var() <= max(2 * within.var() / values.shape[1], ranks.mean(axis=0).var() / 2):
+        return False
     own = within - within.mean(axis=0)
     along, down = np.mean(own[:, 1:] * own[:, :-1]), np.mean(own[1:] * own[:-1])
     if along - 2 * max(down, 0) > max(0.08, 5 / own.size**0.5) * own.var() + 1e-9:
         return True
-    if levels.var() <= max(2 * within.var() / values.shape[1], ranks.mean(axis=0).var() / 2):
-        return False
     memory = np.correlate(levels, levels, "full")[len(levels) :][:31].max() / (levels @ levels)
     in_order = np.mean(within[:, 1:] * within[:, :-1]) > 0.15 * within.var()
     return bool(memory < min(0.5, 3.5 / len(levels) ** 0.5) and (in_order or not (values < 0).any()))
