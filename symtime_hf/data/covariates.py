@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -109,7 +109,7 @@ def table_covariates(panel: Panel, known: Names | None = None, past_only: Names 
 
 def as_names(names: Names | None) -> list[Any]:
     """One name, several or none, as a list."""
-    return [] if names is None else list(names) if is_list_like(names) else [names]
+    return [] if names is None else list(cast("Any", names)) if is_list_like(names) else [names]
 
 
 def join_future(panel: Panel, future: pd.DataFrame, horizon: int, options: TableOptions) -> Covariates:

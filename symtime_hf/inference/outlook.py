@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -94,7 +94,8 @@ class Job:
                 found |= inputs.covariates.inputs(series, start, steps, horizon) if inputs.covariates else {}
                 for name, array in found.items():
                     given[name].append(array)
-            past = Past.of(horizon=horizon, **{name: stack_padded(arrays, device) for name, arrays in given.items()})
+            tensors: dict[str, Any] = {name: stack_padded(arrays, device) for name, arrays in given.items()}
+            past = Past.of(horizon=horizon, **tensors)
             return list(work(rows, past).cpu().numpy())
 
         sizes = [(min(origin.steps, history) + horizon) * (4 if inputs.covariates else 1) for origin in origins]

@@ -131,8 +131,8 @@ def _read_header(name: Any) -> _Header | None:
             token = re.sub(r"(?<=\d{4}) (?=\d\d?$)|_", "-", re.sub("(?i)fy", "", match[0]))
             if kind == "year":
                 return _Header(kind, int(token) if len(token) == 4 else full_year(int(token)), around(match))
-            for month in _NUMBERED_MONTHS:
-                token = month.sub(r"\g<year>-\g<month>", token)
+            for layout in _NUMBERED_MONTHS:
+                token = layout.sub(r"\g<year>-\g<month>", token)
             return _Header(kind, token, around(match))
     if looks_like_date(text):
         return _Header("date", text, "")

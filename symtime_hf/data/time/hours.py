@@ -91,7 +91,7 @@ def find_hours(ticks: np.ndarray, step: int) -> Week | None:
         mask &= daily
     elsewhere = rows.sum(axis=0) / (active @ seen + 0.5)  # each slot's share, on the weekdays that have it
     mask &= seen | ~beyond_chance(elsewhere, active[:, None], mask.size)
-    mask &= ~_short_days(days, slots, seen, daily)
+    mask &= ~_short_days(days, slots, seen)
     shut = (active == 0) & beyond_chance(active.sum() / (elapsed[active > 0].sum() + 0.5), elapsed, 14)
     shut[5:] |= not active[5:].any() and elapsed[5:].all()  # one weekend is enough
     shut[6] |= not active[6] and elapsed[6] > 0 and active[:6].all() and not mask[0].all()  # or a shop's one Sunday
@@ -99,7 +99,7 @@ def find_hours(ticks: np.ndarray, step: int) -> Week | None:
     return None if mask.all() else Week(step, phase, mask.tobytes())
 
 
-def _short_days(days: np.ndarray, slots: np.ndarray, seen: np.ndarray, daily: np.ndarray) -> np.ndarray:
+def _short_days(days: np.ndarray, slots: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """(7, slots): the hours by which some weekdays always open later or close earlier than the others.
 
     They are judged as one stretch, against how often the other days lack all of it, which takes fewer weeks than
@@ -113,7 +113,7 @@ def _short_days(days: np.ndarray, slots: np.ndarray, seen: np.ndarray, daily: np
     weekdays = np.unique(days) % 7
     for day in np.unique(weekdays):
         for inside in (np.maximum.accumulate(seen[day]), np.maximum.accumulate(seen[day, ::-1])[::-1]):
-            stretch = daily & ~inside
+            stretch = seen.any(axis=0) & ~inside
             lacking = ~(seen & stretch).any(axis=1)
             trials = np.count_nonzero(lacking[weekdays])
             others = len(weekdays) - trials
