@@ -8,6 +8,7 @@ from symtime_hf.cli import options
 EXAMPLES = """examples:
   symtime export forecast --horizon 24 --output forecast.onnx
   symtime export forecast --model demand-model --length 512 --output demand.onnx
+  symtime export forecast --horizon 14 --length 512 --covariates 2 --periods 7 365.2425 --output daily.onnx
   symtime export impute --length 256 --channels 3 --output impute.onnx
   symtime export embed --length 256 --output embed.onnx
 
@@ -36,6 +37,9 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     add("--horizon", type=int, metavar="N", help="steps to forecast (default: a fine-tuned model's)")
     add("--length", type=int, metavar="N", help="steps in each input (default: the model's history)")
     add("--channels", type=int, metavar="N", help="give the input an axis of this many channels")
+    add("--covariates", type=int, default=0, metavar="N", help="columns of an input known over the horizon too")
+    add("--past-covariates", type=int, default=0, metavar="N", help="columns of an input known only up to the origin")
+    add("--periods", type=float, nargs="+", default=(), metavar="STEPS", help="the calendar's seasons, such as 24 168")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -46,5 +50,6 @@ def run(args: argparse.Namespace) -> None:
     from symtime_hf.inference.export import export_onnx
 
     model = load_model(args.model, "cpu", "float32")
-    gap = export_onnx(model, args.output, args.task, args.horizon, args.length, args.channels)
+    context = {name: getattr(args, name) for name in ("covariates", "past_covariates", "periods")}
+    gap = export_onnx(model, args.output, args.task, args.horizon, args.length, args.channels, **context)
     options.note(f"wrote {args.output}; on test series it differs from torch by {gap:.1g} of their spread at most")

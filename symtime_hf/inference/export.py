@@ -1,10 +1,12 @@
 """ONNX graphs of the task classes. A graph holds everything, scaling and the search for seasons included."""
 
+import gc
 import logging
 import math
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.util import find_spec
 from numbers import Real
 from pathlib import Path
@@ -12,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.fx.config
 from torch import Tensor, nn
 
 from symtime_hf.checks import choice, whole_number
@@ -84,6 +87,7 @@ def export_onnx(
 
     length = model.config.reach if length is None else length
     whole_number("length", length, high=MAX_LENGTH)
+    periods = tuple(periods)
     given = {"horizon": horizon, "covariates": covariates, "past_covariates": past_covariates, "periods": periods}
     for name, value in given.items():
         if value and choice("task", task, TASKS) != "forecast":
@@ -103,8 +107,7 @@ def export_onnx(
     inputs = _with_covariates(series, horizon or 0, covariates, past_covariates)
     expected = graph(**inputs)
 
-    logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)  # it misses torchvision
-    with warnings.catch_warnings(action="ignore", category=FutureWarning), np.errstate(over="ignore"):
+    with _quick_and_quiet():
         batch = torch.export.Dim("batch")
         program = torch.onnx.export(
             graph,
@@ -120,7 +123,7 @@ def export_onnx(
     optimizer.fold_constants(program.model)
     optimizer.remove_unused_nodes(program.model)
     for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()  # stack traces, with this machine's paths
+        node.metadata_props.clear()  # each node's origin in torch, which only takes room
     if "quantile_outputs" in names:
         program.model.metadata_props["quantile_levels"] = " ".join(map(str, QUANTILE_LEVELS))
 
@@ -132,6 +135,23 @@ def export_onnx(
         if not gap <= TOLERANCE:
             raise ValueError(f"onnxruntime differs from torch by {gap:.2g} of the spread, so nothing was written")
     return float(gap)
+
+
+@contextmanager
+def _quick_and_quiet() -> Iterator[None]:
+    """Tracing makes millions of objects that stay in use, and a stack trace for each node that nothing reads."""
+    logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)  # it misses torchvision
+    collecting, untraced = gc.isenabled(), getattr(torch.fx.config, "do_not_emit_stack_traces", False)
+    gc.disable()
+    torch.fx.config.do_not_emit_stack_traces = True
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning), np.errstate(over="ignore"):
+            warnings.filterwarnings("ignore", "# The axis name")  # of a batch axis that several inputs share
+            yield
+    finally:
+        torch.fx.config.do_not_emit_stack_traces = untraced
+        if collecting:
+            gc.enable()
 
 
 def _reads_channels_together(model: Any, task: str) -> bool:

@@ -1,4 +1,4 @@
-"""ONNX graphs under onnxruntime, against the pipeline and the task classes. Tracing one takes a minute or more."""
+"""ONNX graphs under onnxruntime, against the pipeline and the task classes."""
 
 import numpy as np
 import onnxruntime
@@ -9,17 +9,21 @@ from numpy.testing import assert_allclose
 from symtime_hf import QUANTILE_LEVELS, SymTimePipeline
 from symtime_hf.cli import main
 from symtime_hf.inference.export import export_onnx
+from symtime_hf.models.features.strides import SHORTEST_HISTORY
 from tests.heads import HEADS, LENGTH, build, series
 
 
-@pytest.mark.parametrize("task", ["forecast", "embed"])
-def test_a_graph_gives_the_pipelines_result_at_any_batch_size(tiny, waves, tmp_path, task):
+@pytest.mark.parametrize(("task", "length"), [("forecast", SHORTEST_HISTORY + 52), ("embed", 60)])
+def test_a_graph_gives_the_pipelines_result_at_any_batch_size(tiny, waves, rng, tmp_path, task, length):
+    """The forecast's length is one that is searched for long periods, and all but two of its rows are padded."""
     path, horizon = tmp_path / "model.onnx", ["--horizon", "20"] * (task == "forecast")
-    assert main(["export", task, "--model", tiny, "--length", "60", "--output", str(path), *horizon]) == 0
+    assert main(["export", task, "--model", tiny, "--length", str(length), "--output", str(path), *horizon]) == 0
     assert b"symtime_hf/models" not in path.read_bytes()
     session, pipe = onnxruntime.InferenceSession(path), SymTimePipeline.from_pretrained(tiny, dtype="float32")
     rows = waves[:240].T.reshape(8, 60).clip(0)
     rows[1, 30:35] = np.nan
+    rows = np.pad(rows, [(0, 0), (length - 60, 0)], constant_values=np.nan)
+    rows[2:4] = np.sin(2 * np.pi * np.arange(length) / [[9], [700]]) + rng.normal(0, 0.1, (2, length))
     for size in (1, 8):
         found = session.run(None, {"past_values": rows[:size]})
         if task == "forecast":
