@@ -24,5 +24,5 @@ $(OVERLAYS)/java:
 
 $(OVERLAYS)/%/installed: tests/integrations/requirements/%.txt | .venv/installed
 	rm -rf $(@D)
-	$(BIN)/pip install --quiet --no-deps --no-compile --target $(@D) --requirement $<
+	$(BIN)/pip install --quiet --no-deps --target $(@D) --requirement $<
 	touch $@
