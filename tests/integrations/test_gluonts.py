@@ -37,6 +37,22 @@ def test_each_rolling_window_has_the_pipelines_numbers(pipe, shops, expected, cr
         np.testing.assert_allclose(values(forecasts[window::2]), wanted[:, :, 0], rtol=1e-5)
 
 
+def test_a_window_without_an_id_learns_nothing_from_a_later_one(pipe, shops):
+    def first_window(sales):
+        entries = [entry(sales[:days], feat_dynamic_real=[shops["price"][:100].to_numpy()]) for days in (20, 93)]
+        return values(SymTimePredictor(7, pipe).predict(entries))[0]
+
+    sales = shops["sales"][:100]
+    np.testing.assert_allclose(first_window(sales), first_window(sales.where(sales.index < 20, -sales)), rtol=1e-5)
+
+
+def test_many_series_and_channels_keep_their_places(pipe):
+    levels = 1.0 + np.arange(12 * 11).reshape(12, 11)[::-1]
+    entries = [entry(np.repeat(row[:, None], 20 + n, 1), item_id=str(-n)) for n, row in enumerate(levels)]
+    medians = [forecast.median[0] for forecast in SymTimePredictor(2, pipe).predict(entries)]
+    np.testing.assert_allclose(medians, levels, rtol=0.003)
+
+
 def test_a_multivariate_target_keeps_its_order(pipe, shops, expected):
     data = windows(shops, target=["visits", "sales"])
     predictor = SymTimePredictor(7, pipe)
@@ -72,7 +88,7 @@ def test_the_older_evaluator_works_with_covariates(pipe, shops, expected):
     assert total == pytest.approx(np.abs(shops.groupby("shop").tail(7)["sales"] - medians).sum(), rel=1e-4)
 
 
-@pytest.mark.parametrize("freq", ["10s", "15min", "h", "W-TUE", "M", "Q-NOV", "Y"])
+@pytest.mark.parametrize("freq", ["10s", "15min", "h", "3h", "B", "W-TUE", "M", "Q-NOV", "Y"])
 def test_any_frequency_and_length_even_past_the_year_2262(pipe, freq):
     entries = [entry(np.full(length, 5.0), "1750-01-01", freq) for length in (1, 600)]
     forecasts = list(SymTimePredictor(3, pipe).predict(entries))
