@@ -1,5 +1,8 @@
 """Operators that ONNX lacks, written in those that it has."""
 
+# onnxscript compiles a script, and makes tensors of its numbers and lists.
+# mypy: disable-error-code="arg-type, call-overload, operator, type-var"
+
 from typing import Any
 
 import onnxscript
@@ -13,7 +16,7 @@ def _sweep(matrix: DOUBLE) -> DOUBLE:
     """The inverse of positive definite (batch, n, n), by Gauss-Jordan elimination in a loop."""
     size = op.Squeeze(op.Shape(matrix, start=-1))
     places = op.Range(0, size, 1)
-    for step in range(size):  # type: ignore[call-overload]
+    for step in range(size):
         here, index = op.Equal(places, step), op.Unsqueeze(step, [0])
         row, column = op.Gather(matrix, index, axis=1), op.Gather(matrix, index, axis=2)
         scaled = op.Where(here, op.CastLike(1.0, row), row) / op.Gather(row, index, axis=2)

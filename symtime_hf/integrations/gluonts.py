@@ -43,7 +43,8 @@ class SymTimePredictor(Predictor):
 
     def predict(self, dataset: Dataset, **kwargs: Any) -> Iterator[QuantileForecast]:
         """A forecast for each entry. `kwargs`, such as `num_samples`, mean nothing to quantiles."""
-        entries, found = list(dataset), {}
+        entries = list(dataset)
+        found: dict[int, np.ndarray] = {}
         for window in _windows(entries):
             items = [self._item(entries[place]) for place in window]
             values = forecast_items(self.pipeline, items, self.prediction_length, self.quantiles, self.cross_learning)

@@ -59,7 +59,7 @@ class Plan:
         if _absent_is_zero(arguments):
             task = replace(task, last=series["last"].max())
 
-        second = task.arguments.get(task.second)
+        second: Any = task.arguments.get(task.second)
         if is_spark(second):
             by_id = set(task.ids) <= set(second.columns)
             if by_id and method == "detect":  # a single reference serves every series

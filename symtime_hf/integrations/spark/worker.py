@@ -79,7 +79,7 @@ class Task:
 
 
 def run_share(
-    pipe: SymTimePipeline, task: Task, share: pa.Table, second: pa.Table | None = None, strict: bool = False
+    pipe: SymTimePipeline, task: Task, share: pa.Table, second: pa.Table | None = None, *, strict: bool = False
 ) -> pa.Table | None:
     """The result for whole series. None if all are too short to backtest, unless that is a `strict` error."""
     table, arguments = share.select(task.columns), task.arguments
@@ -102,8 +102,9 @@ def run_share(
 def frequencies(task: Task, share: pa.Table) -> set[Freq | None]:
     """Those of the series that are long enough to show one, and None for a series with no regular spacing."""
     names = ("id_column", "time_column", "target", "timezone", "absent", "na_values")
+    options: dict[str, Any] = {name: task.arguments.get(name) for name in names}
     with warnings.catch_warnings(action="ignore"):
-        panel = to_panel(share, any_spacing=True, **{name: task.arguments.get(name) for name in names})
+        panel = to_panel(share, any_spacing=True, **options)
     shown = np.flatnonzero(np.bincount(panel.series_of_rows()) > 2)
     return {None if isinstance(panel.axis.calendars[at], Listed) else panel.axis.freqs[at] for at in shown}
 
