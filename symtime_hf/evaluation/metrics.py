@@ -146,6 +146,27 @@ def point_adjusted_f1(labels: ArrayLike, flags: ArrayLike) -> float:
     return f1(labels, flags | (labels & np.isin(run, run[labels & flags])))
 
 
+def incident_f1(labels: ArrayLike, flags: ArrayLike, lull: int = 10) -> float:
+    """The harmonic mean of the share of anomalous runs that hold a flag, and of alarms that hold an anomaly.
+
+    Flags with at most `lull` steps between them are one alarm. The second share is scaled by that of the normal steps
+    that are not flagged, so that long alarms gain nothing.
+    """
+    labels, flags = _flagged(labels, flags)
+    found, real = (
+        np.mean([other[run[0] : run[-1] + 1].any() for run in runs_of(marked, gap)] or [np.False_])
+        for marked, other, gap in ((labels, flags, 0), (flags, labels, lull))
+    )
+    real *= 1 - (flags & ~labels).sum() / max(1, (~labels).sum())
+    return float(2 * found * real / (found + real)) if found else 0.0
+
+
+def runs_of(marked: np.ndarray, lull: int = 0) -> list[np.ndarray]:
+    """The marked steps, in groups with more than `lull` unmarked steps between them."""
+    steps = np.flatnonzero(marked)
+    return np.split(steps, np.flatnonzero(np.diff(steps) > lull + 1) + 1) if len(steps) else []
+
+
 def average_precision(labels: ArrayLike, scores: ArrayLike) -> float:
     """The area under the precision-recall steps; NaN without anomalies."""
     labels, scores = _scored(labels, scores)

@@ -19,7 +19,7 @@ FUNCTIONS: dict[str, Any] = {
     for function in (
         *(metrics.mse, metrics.mae, metrics.mape, metrics.smape, metrics.mase, metrics.owa),
         *(metrics.quantile_loss, coverage, metrics.accuracy, metrics.precision, metrics.recall, metrics.f1),
-        *(metrics.average_precision, metrics.vus_pr, metrics.point_adjusted_f1),
+        *(metrics.average_precision, metrics.vus_pr, metrics.point_adjusted_f1, metrics.incident_f1),
     )
 }
 

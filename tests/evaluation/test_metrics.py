@@ -83,6 +83,13 @@ def test_point_adjustment_happens_only_under_its_own_name():
     assert metrics.point_adjusted_f1([1, 1, 0, 1, 1], [0, 1, 1, 0, 0]) == pytest.approx(4 / 7)
 
 
+def test_incident_f1_counts_runs_and_alarms_and_gains_nothing_from_flagging_everything():
+    labels, flags = [1, 1, 0, 0, 0, 0, 0, 0, 0, 1], [0, 1, 0, 0, 1, 0, 0, 0, 0, 0]
+    assert metrics.incident_f1(labels, flags, lull=0) == pytest.approx(2 / (2 + 1 / (0.5 * 6 / 7)))
+    assert metrics.incident_f1(labels, flags, lull=2) == pytest.approx(2 / (2 + 7 / 6))
+    assert metrics.incident_f1(labels, [1] * 10) == metrics.incident_f1(labels, [0] * 10) == 0
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
