@@ -42,7 +42,8 @@ class Budget:
         return max(amount / limit for amount, limit in used if limit)
 
 
-def make_accelerator(recipe: Recipe, project_dir: Path | None = None, mixed_precision: bool = True) -> Accelerator:
+def make_accelerator(recipe: Recipe, project_dir: Path | None = None) -> Accelerator:
+    """Its precision is left unset: Accelerate keeps one for a whole process, and a `Trainer` may have chosen it."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     # Heads whose losses are off get no gradient, nor does BERT's pooler. The queue is alike everywhere already.
     idle = recipe.symbol_model is not None or not all(map(recipe.uses, LOSS_NAMES))
@@ -51,7 +52,6 @@ def make_accelerator(recipe: Recipe, project_dir: Path | None = None, mixed_prec
     )
     return Accelerator(
         cpu=device.type == "cpu",
-        mixed_precision="bf16" if mixed_precision and fast_dtype(device) == torch.bfloat16 else "no",
         log_with="tensorboard" if project_dir else None,
         project_dir=project_dir,
         kwargs_handlers=[ddp],
@@ -140,9 +140,12 @@ def train_step(
     optimizers: list[torch.optim.Optimizer],
     batch: dict[str, Any],
     rate: float,
+    mixed_precision: bool = True,
 ) -> dict[str, float]:
     """One update. Returns the losses and the gradient's norm."""
-    result = network(**batch)
+    device = accelerator.device
+    with torch.autocast(device.type, torch.bfloat16, mixed_precision and fast_dtype(device) == torch.bfloat16):
+        result = network(**batch)
     accelerator.backward(result.loss)
     norm = torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
     for optimizer in optimizers:

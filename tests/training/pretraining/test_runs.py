@@ -145,7 +145,7 @@ def test_two_processes_give_the_gradient_of_one_on_the_joined_batch(tmp_path):
     (gradients, weights), (_, other_weights) = (torch.load(tmp_path / f"{rank}.pt") for rank in range(2))
     torch.testing.assert_close(weights, other_weights, rtol=0, atol=0)
 
-    model, tokenizer = build(TINY)
+    model, tokenizer = build(TINY.updated(crops=0))  # a crop's rivals are those of its own process
     a, b = (Batches(TINY, model.config, tokenizer, rank, 2)[0] for rank in range(2))
     joined = {}
     for name in a:
