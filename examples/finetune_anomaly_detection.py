@@ -1,4 +1,4 @@
-"""Anomaly detection with Trainer: learn what is normal, set a threshold on validation data, then flag the rest.
+"""Anomaly detection with Trainer: learn what is normal and, from any labels, what is not; then flag the rest.
 
     python examples/finetune_anomaly_detection.py pump.csv --label-column anomaly
 
@@ -8,7 +8,6 @@ Labels are optional. Without a file, three faults are put into the end of the ca
 import argparse
 from pathlib import Path
 
-import numpy as np
 from transformers import Trainer, TrainingArguments
 
 from symtime_hf import AnomalyWindows, SymTimeForAnomalyDetection, read_table
@@ -16,7 +15,7 @@ from symtime_hf.evaluation import metrics
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("file", nargs="?")
-parser.add_argument("--label-column", help="1 at known anomalies, which are then scored and not learned")
+parser.add_argument("--label-column", help="1 at known anomalies, and 0 at normal steps")
 parser.add_argument("--length", type=int, default=128, help="steps in a window")
 parser.add_argument("--head", default="quantile", help='"decomposition" is the paper\'s')
 parser.add_argument("--model", default="symtime-base")
@@ -53,11 +52,8 @@ trainer = Trainer(
 trainer.train()
 trainer.save_model()
 
-# The threshold knows nothing of the test part. Padding and missing steps score 0.
-scores, labels, _ = trainer.predict(validation)
-threshold = 2 * np.quantile(scores[(scores > 0) & (labels != 1)], 0.99)
 scores, labels, _ = trainer.predict(test)
-print(f"test_flags: {(scores > threshold).sum()} steps score above {threshold:.4g}")
+print(f"test_flags: {(scores > 1).sum()} steps score above 1")
 if args.label_column:
-    print(f"test_f1: {metrics.f1(labels, scores > threshold):.4g}")
+    print(f"test_f1: {metrics.f1(labels, scores > 1):.4g}")
     print(f"test_average_precision: {metrics.average_precision(labels, scores):.4g}")

@@ -14,9 +14,11 @@ if TYPE_CHECKING:  # for editors and the API reference
     from symtime_hf.evaluation import load_metric
     from symtime_hf.inference.classifier import SymTimeClassifier
     from symtime_hf.inference.detect import Detection
+    from symtime_hf.inference.monitor import Monitor
     from symtime_hf.inference.pipeline import SymTimePipeline
     from symtime_hf.inference.results import Forecast, Imputation
     from symtime_hf.models import (
+        ANOMALY_KINDS,
         QUANTILE_LEVELS,
         SymTimeConfig,
         SymTimeForAnomalyDetection,
@@ -46,7 +48,7 @@ _MODULES = {
         *("SymTimeForClassification", "SymTimeForImputation", "SymTimeForAnomalyDetection"),
         *("SymTimeModelOutput", "SymTimeForPreTrainingOutput", "SymTimeForForecastingOutput"),
         *("SymTimeForClassificationOutput", "SymTimeForImputationOutput", "SymTimeForAnomalyDetectionOutput"),
-        *("QUANTILE_LEVELS", "locate"),
+        *("ANOMALY_KINDS", "QUANTILE_LEVELS", "locate"),
     ],
     "data.windows": ["AnomalyWindows", "ForecastWindows", "ImputationWindows", "LabelledSeries"],
     "data.collators": ["WindowCollator"],
@@ -57,6 +59,7 @@ _MODULES = {
     "inference.classifier": ["SymTimeClassifier"],
     "inference.results": ["Forecast", "Imputation"],
     "inference.detect": ["Detection"],
+    "inference.monitor": ["Monitor"],
     "data.files": ["read_cases", "read_table"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

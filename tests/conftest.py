@@ -9,15 +9,15 @@ from accelerate.state import AcceleratorState
 
 from symtime_hf import SymTimeConfig, SymTimeForPreTraining, SymTimeModel, SymTimePipeline, SymTimeTokenizer
 
+HEADS = ["detection", "forecast", "reconstruction"]
+
 
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """A pre-training checkpoint with random weights, whose heads claim to be trained."""
     folder = tmp_path_factory.mktemp("models") / "tiny"
     torch.manual_seed(0)
-    config = SymTimeConfig.of_size(
-        "tiny", context_length=64, history_length=64, trained_heads=["forecast", "reconstruction"]
-    )
+    config = SymTimeConfig.of_size("tiny", context_length=64, history_length=64, trained_heads=HEADS)
     SymTimeForPreTraining(config).save_pretrained(folder)
     SymTimeTokenizer().save_pretrained(folder)
     return str(folder)
@@ -46,7 +46,7 @@ def pipe():
 def untrained():
     """Random weights, for what is computed in closed form and for showing that the rest was learned."""
     torch.manual_seed(0)
-    return SymTimePipeline(SymTimeModel(SymTimeConfig.of_size("tiny", trained_heads=["forecast", "reconstruction"])))
+    return SymTimePipeline(SymTimeModel(SymTimeConfig.of_size("tiny", trained_heads=HEADS)))
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ LENGTH = 48
 CLASSES = {
     "forecast": st.SymTimeForForecasting,
     "impute": st.SymTimeForImputation,
+    "detect": st.SymTimeForAnomalyDetection,
     "classify": st.SymTimeForClassification,
 }
 HEADS = {
@@ -19,6 +20,8 @@ HEADS = {
     "impute": ("impute", {}),
     "impute, mixing channels": ("impute", {"mix_channels": True, "num_input_channels": 2}),
     "impute, the paper's head": ("impute", {"head": "decomposition"}),
+    "detect": ("detect", {}),
+    "detect, the paper's head": ("detect", {"head": "decomposition"}),
     "classify": ("classify", {}),
 }
 
@@ -39,6 +42,8 @@ def build(head, tiny, folder=None):
     model, values = CLASSES[task].from_pretrained(tiny, **settings), list(series(8, seed=1))
     if task == "classify":
         model.fit(data := st.LabelledSeries(values, [0, 1] * 4))
+    elif task == "detect":
+        data = st.AnomalyWindows(values, LENGTH, labels=[np.arange(LENGTH) == 30] * 8)
     else:
         data = st.ForecastWindows(values, 40, 5) if task == "forecast" else st.ImputationWindows(values, LENGTH)
     if folder is None:

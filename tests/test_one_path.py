@@ -14,6 +14,8 @@ from tests.problems import wave
 def from_class(model, values):
     with torch.no_grad():
         out = model(torch.tensor(values))
+    if "anomaly_scores" in out:
+        return out.anomaly_scores.numpy()
     return (out.logits.softmax(-1).amax(-1) if "logits" in out else out.quantile_outputs).numpy()
 
 
@@ -26,6 +28,8 @@ def test_the_pipeline_serves_what_the_class_computes(tiny, tmp_path, head, tuned
     if task == "classify":
         rows = {"id": np.repeat(range(3), LENGTH), "step": np.tile(range(LENGTH), 3)}
         served = pipe.classify(pd.DataFrame(values.reshape(-1, 2), columns=["u", "v"]).assign(**rows)).probability
+    elif task == "detect":
+        served = [found.scores for found in pipe.detect(list(values))]
     else:
         served = getattr(pipe, task)(values, quantiles=st.QUANTILE_LEVELS).quantiles
     assert_allclose(served, from_class(model, values), atol=1e-4, rtol=1e-4)

@@ -29,7 +29,7 @@ def register(subparsers: argparse._SubParsersAction) -> None:
         "task",
         nargs="?",
         default="forecast",
-        choices=("forecast", "impute", "classify", "embed"),
+        choices=("forecast", "impute", "detect", "classify", "embed"),
         help="(default: forecast)",
     )
     add("--output", "-o", type=Path, required=True, metavar="FILE", help="the .onnx file to write")

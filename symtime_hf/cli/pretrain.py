@@ -35,6 +35,19 @@ def register(subparsers: argparse._SubParsersAction) -> None:
     add("--workers", type=int, default=0, metavar="N", help="extra processes that make batches; for GPUs (default: 0)")
     parser.set_defaults(run=run)
 
+    parser = subparsers.add_parser(
+        "pretrain-detection",
+        help="train a checkpoint's detection head on synthetic faults",
+        description="Train the detection head afresh, over the checkpoint's frozen encoder.",
+    )
+    add = parser.add_argument
+    add("--init", required=True, metavar="MODEL", help="a bundled model, or one that symtime pretrain wrote")
+    add("--output", required=True, metavar="DIR", help="a new folder for the checkpoint")
+    add("--batches", type=int, default=450, metavar="N", help="of about 12,000 values and 6 MB each (default: 450)")
+    add("--steps", type=int, default=1200, metavar="N", help="optimizer steps (default: 1200)")
+    add("--seed", type=int, default=0, metavar="N")
+    parser.set_defaults(run=run_detection)
+
 
 def run(args: argparse.Namespace) -> None:
     from symtime_hf.training.pretrain import Budget, pretrain
@@ -46,3 +59,12 @@ def run(args: argparse.Namespace) -> None:
     budget = Budget(args.minutes, args.patches, args.steps)
     progress = pretrain(recipe, args.output, budget, args.init, args.save_minutes, args.workers)
     print(f"{progress.patches:,} patches in {progress.steps:,} steps; see {args.output}/model", file=sys.stderr)
+
+
+def run_detection(args: argparse.Namespace) -> None:
+    from symtime_hf.progress import showing_progress
+    from symtime_hf.training.pretrain_detection import pretrain_detection
+
+    with showing_progress(sys.stderr.isatty()):
+        pretrain_detection(args.init, args.output, args.batches, args.steps, args.seed)
+    print(f"see {args.output}", file=sys.stderr)

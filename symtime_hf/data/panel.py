@@ -115,6 +115,16 @@ class Panel:
     def describe(self, series: int) -> str:
         return describe(self.ids, series)
 
+    def times(self) -> pd.Index:
+        """The time of every step, end to end: as its row has it, or by the calendar if it has none."""
+        lengths = self.lengths
+        regular = self.axis.times((series, 0, length) for series, length in enumerate(lengths))
+        if self.rows is None:
+            return regular
+        row = np.full(lengths.sum(), -1)
+        row[self.rows.cells] = np.arange(len(self.rows.cells))
+        return self.rows.times.take(row).where(row >= 0, regular)
+
     def following(self, horizon: int) -> pd.Index:
         """The `horizon` times after each series' last, end to end."""
         return self.axis.times(

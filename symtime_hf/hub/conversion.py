@@ -14,8 +14,9 @@ def convert(model: Any, model_class: Any = None, dtype: torch.dtype = torch.floa
     """A copy, exactly as saving the model and loading it with these settings would give it."""
     model.record_training()
     config = type(model.config).from_dict(json.loads(model.config.to_json_string()), **settings)
+    exact = model._keep_in_fp32_modules_strict
     weights = {
-        name: value.to(dtype=torch.float32 if name.startswith("classifier.") else dtype, copy=True)
+        name: value.to(dtype=torch.float32 if any(part in name for part in exact) else dtype, copy=True)
         for name, value in model.state_dict().items()
     }
     with quietly():

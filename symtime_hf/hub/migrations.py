@@ -6,7 +6,7 @@ FORMAT_VERSION = 2
 
 
 def migrate_config(settings: dict[str, Any]) -> dict[str, Any]:
-    """The contents of a `config.json`, as this version would write them. The weights need no change."""
+    """The contents of a `config.json`, as this version would write them. Loading adds the detection head."""
     if settings.get("format_version") != 1:
         return settings
     return settings | {

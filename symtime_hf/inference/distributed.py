@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from symtime_hf.checks import whole_number
@@ -84,7 +84,3 @@ class Runner:
 
             done = gather_object(done)
         return [result for _, result in sorted(done, key=lambda pair: pair[0])]
-
-    def each(self, work: Callable[[Item], Result], items: Sequence[Item], device: Any = "cpu") -> list[Result]:
-        """`map` for work that takes one item at a time."""
-        return replace(self, batch_size=1).map(lambda batch: [work(batch[0])], items, [1] * len(items), device)

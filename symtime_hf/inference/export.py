@@ -21,7 +21,12 @@ from symtime_hf.checks import choice, whole_number
 from symtime_hf.hub.conversion import convert
 from symtime_hf.inference.embed import embed_rows
 from symtime_hf.inference.forecast import Request
-from symtime_hf.models import SymTimeForClassification, SymTimeForForecasting, SymTimeForImputation
+from symtime_hf.models import (
+    SymTimeForAnomalyDetection,
+    SymTimeForClassification,
+    SymTimeForForecasting,
+    SymTimeForImputation,
+)
 from symtime_hf.models.configuration import QUANTILE_LEVELS
 from symtime_hf.models.features.covariates.arguments import MAX_COLUMNS
 from symtime_hf.models.features.scaling import flatten_channels
@@ -69,7 +74,8 @@ def export_onnx(
 
     Args:
         task: "forecast" gives `quantile_outputs` (batch, horizon, levels) and `mean_outputs`; "impute",
-            `imputed_values` and `quantile_outputs`; "classify", `logits`; "embed", `features`.
+            `imputed_values` and `quantile_outputs`; "detect", `anomaly_scores`;
+            "classify", `logits`; "embed", `features`.
         horizon: steps to forecast; a fine-tuned model's own if left out.
         length: steps in each input; the model's history if left out.
         channels: gives the input and the outputs an axis of that many. A model that reads its channels together,
@@ -182,6 +188,12 @@ def _impute(model: Any) -> tuple[list[str], Outputs]:
     return _through(SymTimeForImputation.from_model(model), ["imputed_values", "quantile_outputs"])
 
 
+def _detect(model: Any) -> tuple[list[str], Outputs]:
+    detector = SymTimeForAnomalyDetection.from_model(model)
+    detector.config.refine = True
+    return _through(detector, ["anomaly_scores"], return_loss=False)
+
+
 def _classify(model: Any) -> tuple[list[str], Outputs]:
     if not isinstance(model, SymTimeForClassification):
         raise ValueError("this model has no classes; export one that was fitted or fine-tuned to classify")
@@ -195,7 +207,7 @@ def _embed(model: Any) -> tuple[list[str], Outputs]:
     return ["features"], embed
 
 
-_OTHER_TASKS = {"impute": _impute, "classify": _classify, "embed": _embed}
+_OTHER_TASKS = {"impute": _impute, "detect": _detect, "classify": _classify, "embed": _embed}
 TASKS = ("forecast", *_OTHER_TASKS)
 
 

@@ -13,9 +13,11 @@ import symtime_hf
 from symtime_hf.checks import quantile_levels
 from symtime_hf.data.columns import Names
 from symtime_hf.data.frames import like
-from symtime_hf.data.panel import TableOptions, to_panel
+from symtime_hf.data.markers import as_markers
+from symtime_hf.data.panel import Panel, TableOptions, to_panel
 from symtime_hf.inference import results
 from symtime_hf.inference.backtest import run_backtest
+from symtime_hf.inference.detect import Detection, detect_series, threshold_for
 from symtime_hf.inference.distributed import Runner
 from symtime_hf.inference.forecast import Request
 from symtime_hf.inference.inputs import Inputs
@@ -26,6 +28,7 @@ from symtime_hf.integrations.dispatch import also_on_spark
 
 if TYPE_CHECKING:
     from symtime_hf.inference.match import Matcher
+    from symtime_hf.inference.monitor import Monitor
     from symtime_hf.inference.plots import Canvas
     from symtime_hf.models import SymTimeForAnomalyDetection, SymTimeForForecasting, SymTimeForImputation
 
@@ -38,8 +41,8 @@ class SymTimePipeline:
     `data` is one series, a list of series, or a table. A series is an array, tensor or list, `(time,)` or
     `(time, channels)`, with NaN for a missing value. A table is from pandas, polars or datasets, wide or long, and
     its answer is a table of the same library; `TableOptions` lists the keywords that say how to read it. Every method
-    but `match` takes `plot`: a file name, or a matplotlib `Figure` to draw on. `forecast`, `backtest` and `detect`
-    also take a Spark DataFrame.
+    but `match` and `monitor` takes `plot`: a file name, or a matplotlib `Figure` to draw on. `forecast`, `backtest`
+    and `detect` also take a Spark DataFrame.
 
     Example:
         >>> pipe = SymTimePipeline.from_pretrained("symtime-base")
@@ -104,7 +107,7 @@ class SymTimePipeline:
         report: str | os.PathLike[str] | None = None,
         **options: Unpack[TableOptions],
     ) -> Any:
-        """Forecast each series and channel from its latest 2,048 steps, or more where it has a longer period.
+        """Forecast each series and channel from its latest 4,096 steps, or more where it has a longer period.
 
         Args:
             horizon: steps to forecast; a fine-tuned model's own if left out.
@@ -255,26 +258,57 @@ class SymTimePipeline:
 
     @also_on_spark
     def detect(
-        self, data: Any, reference: Any = None, *, plot: "Canvas | None" = None, **options: Unpack[TableOptions]
+        self,
+        data: Any,
+        reference: Any = None,
+        *,
+        sensitivity: float = 1.0,
+        plot: "Canvas | None" = None,
+        **options: Unpack[TableOptions],
     ) -> Any:
         """Score how unusual each step is, and flag those past a threshold.
 
         Args:
             reference: normal behaviour to compare with, in the form of `data`: one series for all, or one for each.
+            sensitivity: above 1 flags more, and below 1 less. The threshold is 1 over it.
 
         Returns:
             For arrays, a `Detection` with `scores`, `flags` and `channel_scores`, or a list of them. A table comes
-            back with the columns "score" and "flag", and a score for each channel if it has several.
+            back with the columns "score", "flag" and "threshold", and a score for each channel if it has several.
         """
-        from symtime_hf.inference.detect import detect_series
+        return results.detection_result(*self._detect(data, reference, sensitivity, plot, options))
 
-        panel = to_panel(data, any_spacing=True, **options)
-        pairs = list(zip(panel.series, references_for(panel, reference, options), strict=True))
-        detector = self._detector
-        detections = self.runner.each(lambda pair: detect_series(detector, *pair), pairs, detector.device)
-        if plot is not None:
-            _plots().plot_detection(plot, panel, detections)
-        return results.detection_result(panel, detections)
+    def incidents(
+        self,
+        data: Any,
+        reference: Any = None,
+        *,
+        sensitivity: float = 1.0,
+        plot: "Canvas | None" = None,
+        **options: Unpack[TableOptions],
+    ) -> Any:
+        """The flags of `detect`, whose arguments these are, gathered into incidents.
+
+        Returns:
+            A table with a row for each incident: id, the times of its "start", "end" and "peak", its highest "score",
+            its "kind", and the "channels" to blame, the worst first.
+        """
+        from symtime_hf.inference.incidents import incident_table
+
+        return incident_table(*self._detect(data, reference, sensitivity, plot, options))
+
+    def monitor(self, reference: Any, *, sensitivity: float = 1.0, **options: Unpack[TableOptions]) -> "Monitor":
+        """A `Monitor`, which scores the new rows of one series as they come. `reference` is its normal behaviour."""
+        from symtime_hf.inference.monitor import Monitor
+
+        panel, backbone = to_panel(reference, any_spacing=True, **options), self._detector.model
+        if len(panel.series) > 1:
+            raise ValueError(
+                f"a monitor follows one series, and `reference` has {len(panel.series):,}; make one for each"
+            )
+        backbone.require_head("detection")
+        markers = as_markers(options.get("na_values"))
+        return Monitor(backbone.detection_head.streaming, panel.series[0], panel.channels, sensitivity, markers)
 
     def embed(self, data: Any, *, plot: "Canvas | None" = None, **options: Unpack[TableOptions]) -> Any:
         """A vector for each series: `(series, features)` for arrays, and a row of id and features for a table."""
@@ -352,7 +386,10 @@ class SymTimePipeline:
 
     @cached_property
     def _detector(self) -> "SymTimeForAnomalyDetection":
-        return symtime_hf.SymTimeForAnomalyDetection.from_model(self.model)
+        from symtime_hf.hub.conversion import convert
+
+        model = symtime_hf.SymTimeForAnomalyDetection.from_model(self.model)
+        return model if model.config.refine else convert(model, dtype=model.dtype, refine=True)
 
     @cached_property
     def _matcher(self) -> "Matcher":
@@ -378,7 +415,7 @@ class SymTimePipeline:
         Args:
             horizon: steps to forecast; it becomes the new pipeline's default.
             task: "forecast", "classify", "impute" or "detect". If left out, "classify" with labels, else "forecast".
-            labels: for arrays, each series' class, or for "detect" 1 at each known anomaly.
+            labels: for arrays, each series' class, or for "detect" 1 at each known anomaly and 0 at normal steps.
             label_column: for a table, the column that holds them.
             minutes: the time budget.
             options: `TableOptions`, and the `Plan` and `MODEL_SETTINGS` of `symtime_hf.training.finetuning.finetune`.
@@ -403,6 +440,16 @@ class SymTimePipeline:
         from symtime_hf.hub.conversion import convert
 
         return convert(self.model).push_to_hub(repo_id, **options)
+
+    def _detect(
+        self, data: Any, reference: Any, sensitivity: float, plot: "Canvas | None", options: TableOptions
+    ) -> tuple[Panel, list[Detection]]:
+        threshold, panel = threshold_for(sensitivity), to_panel(data, any_spacing=True, **options)
+        pairs = list(zip(panel.series, references_for(panel, reference, options), strict=True))
+        detections = detect_series(self._detector, self.runner, pairs, threshold)
+        if plot is not None:
+            _plots().plot_detection(plot, panel, detections)
+        return panel, detections
 
     def _request(
         self, horizon: int | None, quantiles: Sequence[float], nonnegative: bool | None, cross_learning: bool

@@ -130,19 +130,27 @@ def detection_result(panel: Panel, detections: Sequence[Any]) -> Any:
     """The input's rows with a score and a flag, and a score for each channel where there are several."""
     if panel.rows is None:
         return detections[0] if panel.single else list(detections)
-    frame = panel.rows.frame
+    return _as_source(panel, with_scores(panel.rows.frame, panel.channels, detections, panel.rows.cells))
+
+
+def with_scores(
+    frame: pd.DataFrame, channels: list[Any], detections: Sequence[Any], steps: np.ndarray | slice = slice(None)
+) -> pd.DataFrame:
+    """`frame`, whose rows are these `steps` of the detections laid end to end, with their columns."""
 
     def by_row(field: str) -> np.ndarray:
-        return np.concatenate([getattr(detection, field) for detection in detections])[panel.table.cells]
+        return np.concatenate([getattr(detection, field) for detection in detections])[steps]
 
-    columns = {"score": by_row("scores"), "flag": by_row("flags")}
-    if len(panel.channels) > 1:
-        columns |= {
-            f"score_{name}": scores for name, scores in zip(panel.channels, by_row("channel_scores").T, strict=True)
-        }
+    columns = {
+        "score": by_row("scores"),
+        "flag": by_row("flags"),
+        "threshold": np.full(len(frame), detections[0].threshold),
+    }
+    if len(channels) > 1:
+        columns |= {f"score_{name}": each for name, each in zip(channels, by_row("channel_scores").T, strict=True)}
     if any(name in frame for name in columns):
         columns = {f"anomaly_{name}": values for name, values in columns.items()}
-    return _as_source(panel, with_columns(frame, columns))
+    return with_columns(frame, columns)
 
 
 def series_result(panel: Panel, array: np.ndarray, columns: Mapping[str, Any]) -> Any:
@@ -159,10 +167,9 @@ def _with_every_step(panel: Panel) -> pd.DataFrame:
     frame = rows.frame.reindex(given).reset_index(drop=True)
     for name in panel.ids:
         frame[name] = panel.ids[name].array.take(series)
-    times = panel.axis.times((number, 0, length) for number, length in enumerate(lengths))
     at = min(map(list(frame.columns).index, rows.time_columns))
     frame = frame.drop(columns=rows.time_columns)
-    frame.insert(at, panel.time_name, rows.times.take(given).where(given >= 0, times))
+    frame.insert(at, panel.time_name, panel.times())
     return frame
 
 

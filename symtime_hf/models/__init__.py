@@ -2,6 +2,7 @@
 
 from transformers import AutoConfig, AutoModel, AutoModelForTimeSeriesPrediction, AutoTokenizer
 
+from symtime_hf.anomaly_kinds import ANOMALY_KINDS
 from symtime_hf.models.backbone import SymTimeModel, SymTimeModelOutput
 from symtime_hf.models.configuration import QUANTILE_LEVELS, SymTimeConfig, locate
 from symtime_hf.models.pretraining.model import SymTimeForPreTraining, SymTimeForPreTrainingOutput
@@ -12,6 +13,7 @@ from symtime_hf.models.tasks.forecasting import SymTimeForForecasting, SymTimeFo
 from symtime_hf.models.tasks.imputation import SymTimeForImputation, SymTimeForImputationOutput
 
 __all__ = [
+    "ANOMALY_KINDS",
     "QUANTILE_LEVELS",
     "SymTimeConfig",
     "SymTimeForAnomalyDetection",

@@ -1,4 +1,4 @@
-"""The series encoder with its two pre-trained heads."""
+"""The series encoder with its pre-trained heads."""
 
 from dataclasses import dataclass
 
@@ -8,16 +8,20 @@ from torch.nn import functional as F
 from transformers.utils import ModelOutput
 
 from symtime_hf.models.base import SymTimePreTrainedModel
+from symtime_hf.models.chunks import map_rows
 from symtime_hf.models.configuration import SymTimeConfig
+from symtime_hf.models.features.anomalies.network import Reading
 from symtime_hf.models.features.hints import Hints
 from symtime_hf.models.features.history import History
 from symtime_hf.models.features.outliers import hide_outliers
 from symtime_hf.models.features.scaling import flatten_channels, squash
 from symtime_hf.models.features.window import Window
+from symtime_hf.models.layers.detection import DetectionHead
 from symtime_hf.models.layers.encoder import Encoded, PatchEmbedding, SymTimeEncoder, Tokens
 from symtime_hf.models.layers.heads import HorizonMixer, QuantileHead
 
 MAX_INPUTS, MAX_OUTPUTS = 6, 12  # channels of a series-symbol pair
+WARM_UP_PATCHES = 4  # that the encoder reads in a window before the first that counts
 
 
 @dataclass
@@ -82,6 +86,7 @@ class SymTimeModel(SymTimePreTrainedModel):
         self.horizon_mixer = HorizonMixer(config, History.num_future_features(config.patch_length))
         self.forecast_head = QuantileHead(config, History.num_levels, History.num_trends)
         self.reconstruction_head = QuantileHead(config, Window.num_levels, Window.num_trends)
+        self.detection_head = DetectionHead()
         for name, module in self.named_modules():
             if name.endswith((".out", ".down", ".output")):
                 module.initial_gain = 0.05  # each residual branch and head starts close to doing nothing
@@ -186,6 +191,32 @@ class SymTimeModel(SymTimePreTrainedModel):
         quantiles, _ = self.forecast_from_patches(history, history.started.shape[1], size)
         ahead = F.pad(quantiles[:, :-1], (0, 0, 0, 0, 1, 0), value=torch.nan)
         return ahead.flatten(1, 2)[:, -series.shape[1] :]
+
+    def read_along(self, series: Tensor) -> Reading:
+        """Each step of `series` (rows, time) forecast from the patches before its own, in windows that overlap."""
+        size, read = self.config.patch_length, self.config.context_patches
+        patches = -(-series.shape[1] // size)
+        hop = min(patches, max(1, read - WARM_UP_PATCHES))
+        span, count = min(patches, 2 * read), -(-patches // hop)
+        padded = F.pad(series, ((span + (count - 1) * hop) * size - series.shape[1], 0), value=torch.nan)
+        windows = padded.unfold(1, span * size, hop * size).flatten(0, 1)
+
+        def run(rows: Tensor) -> Tensor:
+            history = History(rows, size, read)
+            origins = min(hop + 1, history.started.shape[1])
+            quantiles, encoded = self.forecast_from_patches(history, origins, size)
+            unknown = ~history.varied[:, -origins:, None]
+            ahead = F.pad(quantiles.flatten(2).float().masked_fill(unknown, torch.nan), (0, 0, 1, 0), value=torch.nan)
+            states = encoded.last_hidden_state[:, -origins:].float().masked_fill(unknown, torch.nan)
+            return torch.cat([ahead[:, -hop - 1 : -1], states[:, -hop:]], 2)
+
+        filled = windows.nan_to_num(torch.inf).amin(1) < windows.nan_to_num(-torch.inf).amax(1)
+        moving = filled | (torch.arange(windows.shape[0], device=series.device) == 0)
+        found = map_rows(run, windows, moving, min(patches, read) * size).masked_fill(~filled[:, None, None], torch.nan)
+        quantiles, states = found.reshape(series.shape[0], count * hop, -1).tensor_split([-self.config.hidden_size], 2)
+        return Reading(
+            quantiles.unflatten(2, (size, -1)).flatten(1, 2)[:, -series.shape[1] :], states[:, -patches:], size
+        )
 
     def reconstruct(self, series: Tensor, **outputs: bool | None) -> tuple[Tensor, Encoded]:
         """Quantiles (rows, time, levels) for the NaNs of `series` (rows, time), in its units, as float64."""

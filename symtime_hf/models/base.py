@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
+from safetensors import safe_open
 from torch import Tensor, nn
 from transformers import PreTrainedModel, initialization
 
@@ -15,7 +16,17 @@ from symtime_hf.models.configuration import CHECKPOINTS, SymTimeConfig, locate
 from symtime_hf.models.devices import off_mps
 from symtime_hf.models.layers.cycles import SharedCycle
 
-PRETRAINED_HEADS = {"forecast", "reconstruction"}
+PRETRAINED_HEADS = {"forecast", "reconstruction", "detection"}
+
+
+def supply_detection_head(backbone: Any) -> None:
+    """Give it that of `symtime-small`. The head reads evidence and not states, so it suits any encoder."""
+    with safe_open(CHECKPOINTS / "symtime-small" / "model.safetensors", "pt") as file:
+        weights = {
+            name: file.get_tensor(f"model.detection_head.{name}") for name in backbone.detection_head.state_dict()
+        }
+    backbone.detection_head.load_state_dict(weights)
+    backbone.config.trained_heads = sorted({*(backbone.config.trained_heads or ()), "detection"})
 
 
 class SymTimePreTrainedModel(PreTrainedModel):
@@ -26,6 +37,8 @@ class SymTimePreTrainedModel(PreTrainedModel):
     accepts_loss_kwargs = False  # losses are means already; Trainer must not scale them again
     _supports_sdpa = True
     _no_split_modules = ["SymTimeLayer"]  # noqa: RUF012
+    _keep_in_fp32_modules_strict = ["detection_head", "classifier"]  # noqa: RUF012
+    _keys_to_ignore_on_load_missing = [r"detection_head\.", r"^momentum\."]  # noqa: RUF012
     _keys_to_ignore_on_load_unexpected = [  # noqa: RUF012
         r"^symbols\.",
         r"^contrast\.",
@@ -58,12 +71,15 @@ class SymTimePreTrainedModel(PreTrainedModel):
 
     def finish_loading(self, report: dict[str, Any]) -> None:
         """A head counts as trained only if it, and every layer under it, came whole from the checkpoint."""
+        lacks_head = "detection" not in (self.config.trained_heads or ())  # as in format 1
+        if lacks_head and hasattr(self.base_model, "detection_head"):
+            supply_detection_head(self.base_model)
         fresh = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
         backbone = {key for key in fresh if self.base_model is self or key.startswith("model.")}
         if backbone or any("encoder.layers." in key for key in report["unexpected_keys"]):
-            kept = set()
+            kept = {"detection"}
         else:
-            kept = PRETRAINED_HEADS | {None if fresh else self.new_head}
+            kept = PRETRAINED_HEADS | ({self.new_head} if self.new_head and not fresh else set())
         if lost := set(self.config.trained_heads or ()) - kept:
             self.config.trained_heads = sorted(set(self.config.trained_heads or ()) - lost)
             self.config.finetuning = None

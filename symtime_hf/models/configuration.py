@@ -60,8 +60,8 @@ class SymTimeConfig(PreTrainedConfig):
         pre_interpolation: Whether the paper's head reads straight lines in the gaps, or the window's mean.
         split_trend: Whether the paper's head keeps the trend from the encoder. If not, both its parts read everything.
         symmetric: Whether the paper's head treats a fall as the mirror of a rise, so that it can learn no drift.
-        refine: Whether a task class does all of its job: long periods, other channels, the floor at zero. If not, it
-            gives its head's outputs as they are, as the paper's benchmarks want.
+        refine: Whether a task class does all of its job: long periods, other channels, the floor at zero, the
+            detection head. If not, it gives its network's outputs as they are, as the paper's benchmarks want.
         freeze_encoder: Train the head alone.
         training_origins: In training, `SymTimeForForecasting` learns from the forecasts of this many latest patches.
         mix_channels: Give `SymTimeForImputation` a head that learns how its channels move together.
@@ -86,6 +86,7 @@ class SymTimeConfig(PreTrainedConfig):
     keys_to_ignore_at_inference: ClassVar[list[str]] = [
         *("hidden_states", "attentions", "losses"),
         *("quantile_outputs", "mean_outputs", "covariate_effects", "reconstruction", "loc", "scale"),
+        *("channel_scores", "channel_kinds"),
     ]
 
     format_version: int = FORMAT_VERSION

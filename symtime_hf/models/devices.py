@@ -1,6 +1,7 @@
 """What differs among devices: the fastest floating-point type, and whether there is float64 at all."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -16,8 +17,22 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        allowed = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+        native = allowed and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+def without_autocast(function: Forward) -> Forward:
+    """For arithmetic that 16 bits would spoil."""
+
+    @wraps(function)
+    def exact(*args: Any, **kwargs: Any) -> Any:
+        with ExitStack() as stack:
+            for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+                stack.enter_context(torch.autocast(kind, enabled=False))
+            return function(*args, **kwargs)
+
+    return cast(Forward, exact)
 
 
 def has_float64(device: torch.device) -> bool:

@@ -149,3 +149,14 @@ def test_two_processes_write_the_file_that_one_does(run):
     assert [worker.wait(timeout=180) for worker in workers] == [0, 0]
     assert Path("rank0.csv").read_bytes() == Path("one.csv").read_bytes()
     assert not Path("rank1.csv").exists()
+
+
+def test_detect_lists_incidents_and_takes_a_sensitivity(run):
+    table = pd.read_csv("co2.csv")
+    table.loc[400, "co2_ppm"] += 15
+    table.to_csv("fault.csv", index=False)
+    status, out, err = run("detect fault.csv --incidents")
+    worst = pd.read_csv(io.StringIO(out)).sort_values("score").iloc[-1]
+    assert (status, worst["peak"][:7], worst["kind"]) == (0, table["month"][400][:7], "spike") and "incident" in err
+    assert set(pd.read_csv(io.StringIO(run("detect fault.csv --sensitivity 2")[1]))["threshold"]) == {0.5}
+    assert "--sensitivity must be a number above 0" in run("detect fault.csv --sensitivity 0")[2]

@@ -43,3 +43,13 @@ def test_format_1_keeps_what_the_classes_and_the_pipeline_each_gave_also_once_sa
         }
         for name, values in found.items():
             assert_close(torch.as_tensor(values).float(), torch.tensor(recorded[name]), atol=2e-3, rtol=2e-3)
+
+
+def test_format_1_gains_a_trained_detection_head(rng):
+    x = rng.normal(size=200)
+    x[120] = 15
+    for pipe in (
+        st.SymTimePipeline.from_pretrained(FORMAT_1),
+        st.SymTimePipeline(st.SymTimeForForecasting.from_pretrained(FORMAT_1)),
+    ):
+        assert pipe.incidents(x)[["peak", "kind"]].to_numpy().tolist() == [[120, "spike"]]

@@ -70,7 +70,7 @@ def test_imputation_and_detection_keep_the_rows_and_their_index(pipe, index):
     )
     assert_allclose(np.sort(filled["y"][given["y"].isna().to_numpy()]), LONG["y"][[5, 100]], rtol=0.1)
     scored = pipe.detect(given)
-    pd.testing.assert_frame_equal(scored.drop(columns=["score", "flag"]), given)
+    pd.testing.assert_frame_equal(scored.drop(columns=["score", "flag", "threshold"]), given)
     assert_array_equal(scored["score"], pipe.detect(GAPPY)["score"].sample(frac=1, random_state=0))
 
 
@@ -105,7 +105,7 @@ def test_classes_are_learnt_from_a_column_or_a_list(pipe):
 
 
 def test_a_series_silent_for_the_whole_context_gets_its_last_spread_and_a_warning(pipe):
-    series = np.r_[np.arange(101.0), np.full(pipe.model.config.context_length, np.nan)]
+    series = np.r_[np.arange(101.0), np.full(pipe.model.config.reach, np.nan)]
     with pytest.warns(UserWarning, match="has no value in its last"):
         assert_allclose(pipe.forecast(series, 2).quantiles, [[10, 50, 90]] * 2)
 

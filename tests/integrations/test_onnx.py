@@ -33,7 +33,7 @@ def test_a_graph_gives_the_pipelines_result_at_any_batch_size(tiny, waves, rng, 
             assert_allclose(ours, theirs, atol=2e-3, rtol=1e-4)
 
 
-@pytest.mark.parametrize("head", ["forecast, the paper's head", "impute, mixing channels", "classify"])
+@pytest.mark.parametrize("head", ["forecast, the paper's head", "impute, mixing channels", "detect", "classify"])
 def test_onnx_computes_what_the_class_does(tiny, tmp_path, head):
     model, values = build(head, tiny, tmp_path / "model"), series(3)
     export_onnx(model, tmp_path / "model.onnx", HEADS[head][0], length=LENGTH, channels=2)

@@ -122,7 +122,7 @@ def test_a_bundled_checkpoint_loads_whole_and_in_float32(name):
     model, report = SymTimeForPreTraining.from_pretrained(name, output_loading_info=True)
     assert not any(report.values())
     assert model.dtype == torch.float32
-    assert model.config.trained_heads == ["forecast", "reconstruction"]
+    assert model.config.trained_heads == ["detection", "forecast", "reconstruction"]
     assert model.momentum.seen == 0
 
 

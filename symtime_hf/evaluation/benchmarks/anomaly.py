@@ -1,19 +1,17 @@
-"""Anomaly detection (appendix A.5): reconstruction errors in windows of 100 steps, over a threshold."""
+"""Anomaly detection (appendix A.5): scores over a threshold that flags 1% of the validation rows."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
 
 from symtime_hf.data.windows import AnomalyWindows
 from symtime_hf.evaluation import metrics
 from symtime_hf.evaluation.benchmarks import paper
-from symtime_hf.evaluation.benchmarks.files import read_anomalies, standardised
+from symtime_hf.evaluation.benchmarks.files import read_anomalies
 from symtime_hf.evaluation.benchmarks.protocol import Benchmark, Row, Run, beside
 from symtime_hf.inference.detect import detect_series
-from symtime_hf.inference.sweep import sweep
-from symtime_hf.models import SymTimeForAnomalyDetection
+from symtime_hf.inference.distributed import Runner
 
 LENGTH = 100
 VALIDATION_SHARE = 0.2  # of the training rows, as in table 15
@@ -26,40 +24,28 @@ def tuning(_: Row) -> dict[str, Any]:
 
 
 def score(run: Run, entities: list[tuple[np.ndarray, ...]]) -> Iterator[Row]:
-    """Zero-shot is `pipe.detect` on each entity, with its training part as the reference."""
-    train, test, labels = (np.concatenate(parts) for parts in zip(*entities, strict=True))
-    if len(labels) != len(test):
-        raise ValueError(f"{run.dataset} has {len(test):,} test rows but {len(labels):,} labels")
-    held_out = len(train) - int((1 - VALIDATION_SHARE) * len(train))
-    if run.settings is None:
-        detector = SymTimeForAnomalyDetection.from_model(run.model)
-        found = (detect_series(detector, new, normal) for normal, new, _ in entities)
-        ours = _figures(labels, np.concatenate([each.scores / each.threshold for each in found]), 1)
-    else:
-        train, test = standardised(train, train), standardised(test, train)
-        model = run.tuned(
-            "detect", lambda: AnomalyWindows(train, LENGTH, by_channel=True).split(held_out), context_length=LENGTH
-        )
-        ours = _figures(labels, _scores(model, test), _threshold(_scores(model, train[-held_out:])))
-    noise = np.random.default_rng(run.seed).random(held_out + len(test))
+    """Each machine or spacecraft channel has the first part of its own training rows as the reference."""
+    labels = np.concatenate([labels for *_, labels in entities])
+    if len(labels) != (rows := sum(len(test) for _, test, _ in entities)):
+        raise ValueError(f"{run.dataset} has {rows:,} test rows but {len(labels):,} labels")
+    cuts = [int((1 - VALIDATION_SHARE) * len(train)) for train, *_ in entities]
+    references = [train[:cut] for (train, *_), cut in zip(entities, cuts, strict=True)]
+    validation = [train[cut:] for (train, *_), cut in zip(entities, cuts, strict=True)]
+    model = run.tuned(
+        "detect", lambda: [AnomalyWindows(x, LENGTH, by_channel=True) for x in (references, validation)], refine=True
+    )
+
+    def scores(series: list[np.ndarray]) -> np.ndarray:
+        found = detect_series(model, Runner(), list(zip(series, references, strict=True)))
+        return np.concatenate([each.scores for each in found])
+
+    usual = scores(validation)
+    ours, held_out = _figures(labels, scores([test for _, test, _ in entities]), _threshold(usual)), len(usual)
+    noise = np.random.default_rng(run.seed).random(held_out + rows)
     chance = _figures(labels, noise[held_out:], _threshold(noise[:held_out]))
     whole = run.dataset != "SMD" or len(entities) == SMD_MACHINES
     row = beside({"adjusted_f1": ours["adjusted_f1"]}, [paper.ADJUSTED_F1[run.dataset]] if whole else None) | ours
     yield row | {f"random_{name}": value for name, value in chance.items()} | {"entities": len(entities)}
-
-
-@torch.inference_mode()
-def _scores(model: Any, values: np.ndarray) -> np.ndarray:
-    """(time,) the mean over the channels. One that is constant through a window is reconstructed exactly."""
-
-    def predict(windows: torch.Tensor) -> torch.Tensor:
-        scores = torch.zeros_like(windows)
-        if (moving := (windows != windows[:, :1]).any(1)).any():
-            scores[moving] = model(windows[moving][..., None]).anomaly_scores.double()
-        return scores[..., None]
-
-    everywhere = np.ones(values.shape, bool)
-    return np.nan_to_num(sweep(predict, values, model.device, LENGTH, (0, 0), everywhere, outputs=1)).mean((1, 2))
 
 
 def _threshold(usual: np.ndarray) -> float:

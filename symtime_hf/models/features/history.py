@@ -9,8 +9,17 @@ from torch.nn import functional as F
 
 from symtime_hf.models.features.hints import Hints
 from symtime_hf.models.features.levels import Levels
-from symtime_hf.models.features.scaling import TINY, Rows, differences, masked_mean, moving_sum, running_total, squash
-from symtime_hf.models.features.seasonality import NUM_CYCLES, NUM_PERIODS, NUM_PROFILES, find_periods, fold, pick
+from symtime_hf.models.features.scaling import (
+    TINY,
+    Rows,
+    differences,
+    masked_mean,
+    moving_sum,
+    pick,
+    running_total,
+    squash,
+)
+from symtime_hf.models.features.seasonality import NUM_CYCLES, NUM_PERIODS, NUM_PROFILES, find_periods, fold
 
 _OFFSET_SCALES = (0.5, 1, 2, 4, 8, 16, 32, 64)
 # The search for periods is the costly part, so all but the latest patches take theirs from every fourth one.

@@ -3,6 +3,7 @@
 Magnitudes are handled in float64, so that a wave of size 1 on a level of 1e12 survives.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -118,10 +119,30 @@ def running_total(x: Tensor) -> Tensor:
     return F.pad(x.cumsum(-1), (1, 0))
 
 
+def pick(table: Tensor, index: Tensor) -> Tensor:
+    """Each row's entries of `table` (rows, time) at `index` (rows, ...)."""
+    return table.gather(1, index.flatten(1)).view_as(index)
+
+
 def moving_sum(x: Tensor, back: int, ahead: int) -> Tensor:
     """The sum from `back` steps before each step to `ahead` steps after it."""
     total = F.pad(x, (back + 1, ahead)).cumsum(-1)
     return total[..., back + ahead + 1 :] - total[..., : x.shape[-1]]
+
+
+def trailing_mean(x: Tensor, span: int, fewest: int = 0) -> Tensor:
+    """The mean of the values among the last `span` steps that are not NaN, where there are more than `fewest`."""
+    count = moving_sum((~x.isnan()).to(x.dtype), span - 1, 0)
+    return moving_sum(x.nan_to_num(), span - 1, 0) / count.masked_fill(count <= fewest, torch.nan)
+
+
+def quantiles_of(series: Tensor, levels: Sequence[float]) -> Tensor:
+    """(rows, levels), of the values in each row that are not NaN."""
+    count = (~series.isnan()).sum(1, keepdim=True)
+    place = (count - 1).clamp_min(0) * series.new_tensor(levels)
+    ordered = torch.where(series.isnan(), torch.inf, series).sort(1).values
+    below, above = (ordered.gather(1, index.long()) for index in (place.floor(), place.ceil()))
+    return below + (above - below) * (place - place.floor())
 
 
 def resample(series: Tensor, length: int) -> Tensor:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from symtime_hf.models.features.scaling import TINY, Rows, masked_mean, running_total
+from symtime_hf.models.features.scaling import TINY, Rows, masked_mean, pick, running_total
 
 NUM_PERIODS = 3
 NUM_CYCLES = 8
@@ -106,11 +106,6 @@ class Profiles:
     shapes: Tensor  # (rows, patches, NUM_PROFILES, steps) the seasonal part of each step
     known: Tensor  # (rows, patches, NUM_PROFILES, steps) 1 where some cycle had that step
     scatter: Tensor  # (rows, patches, NUM_PERIODS, steps) how far the cycles disagree
-
-
-def pick(table: Tensor, index: Tensor) -> Tensor:
-    """Each row's entries of `table` (rows, time) at `index` (rows, ...)."""
-    return table.gather(1, index.flatten(1)).view_as(index)
 
 
 def fold(rows: Rows, filled: Tensor, periods: Tensor, steps: Tensor, cycles: Tensor, ends: Tensor | int) -> Profiles:

@@ -11,23 +11,38 @@ SHORTEST_HISTORY, LONGEST_HISTORY = 2**11, 2**15  # steps searched for a long pe
 FEWEST_CYCLES = 2.2
 
 
-def find_stride(series: Tensor) -> Tensor:
-    """(rows, 1): the stride at which each row's best period is one that the features find; 1 if they do already."""
-    rows = Rows.of(series[:, -LONGEST_HISTORY:], 1)
-    length, device = rows.values.shape[1], series.device
-    lags, count = torch.arange(1, int(length / FEWEST_CYCLES) + 1, device=device), length - rows.start
+def _repetition(rows: Rows) -> tuple[Tensor, Tensor]:
+    """All the lags, and for each (rows, lags) its mismatch over that of the shorter ones; 9 if it is too long."""
+    length = rows.values.shape[1]
+    lags = torch.arange(1, max(1, int(length / FEWEST_CYCLES)) + 1, device=rows.values.device)
     signal, end = _detrended(rows), lags.new_full((1, 1), length)
     products = _autocovariance(signal, len(lags))[:, None, None]
     mismatch = lag_mismatch(running_total(signal.square())[:, None], products, rows.start, end, lags)[0][:, 0, 0]
     ratio = (mismatch + 1e-12) / mean_so_far(mismatch + 1e-12)
+    return lags, ratio.masked_fill(lags * FEWEST_CYCLES > length - rows.start, 9.0)
 
+
+def _shortest_good_lag(lags: Tensor, ratio: Tensor, allowed: Tensor) -> Tensor:
+    """The period, and not a multiple of it."""
+    kept = ratio.masked_fill(~allowed, 9.0)
+    first = (kept <= 1.25 * kept.amin(1, keepdim=True) + 0.02).long().argmax(1, keepdim=True)
+    return ratio.masked_fill((lags <= first) | (lags > first + first // 4 + 1), 9.0).argmin(1, keepdim=True) + 1
+
+
+def main_period(series: Tensor, longest: int) -> Tensor:
+    """(rows, 1): the period that repeats each row best, or 0 if none does much."""
+    lags, ratio = _repetition(Rows.of(series[:, -LONGEST_HISTORY:], 1))
+    period = _shortest_good_lag(lags, ratio, lags <= longest)
+    return torch.where(ratio.gather(1, period - 1) < 0.7, period.clamp_max(longest), 0)
+
+
+def find_stride(series: Tensor) -> Tensor:
+    """(rows, 1): the stride at which each row's best period is one that the features find; 1 if they do already."""
+    rows = Rows.of(series[:, -LONGEST_HISTORY:], 1)
+    (lags, ratio), count, device = _repetition(rows), rows.values.shape[1] - rows.start, series.device
     reachable = (lags <= LONGEST_FREE_PERIOD) | (lags[:, None] == lags.new_tensor(CALENDAR)).any(1)
-    ratio = ratio.masked_fill(lags * FEWEST_CYCLES > count, 9.0)
-    near, far = ratio.masked_fill(~reachable, 9.0), ratio.masked_fill(reachable, 9.0)
-    best = far.amin(1, keepdim=True)
-    better = best <= (0.7 * near.amin(1, keepdim=True) - 0.02).clamp_max(0.5)
-    first = (far <= 1.25 * best + 0.02).long().argmax(1, keepdim=True)  # the period, not a multiple of it
-    period = ratio.masked_fill((lags <= first) | (lags > first + first // 4), 9.0).argmin(1, keepdim=True) + 1
+    near, far = (ratio.masked_fill(other, 9.0).amin(1, keepdim=True) for other in (~reachable, reachable))
+    better, period = far <= (0.7 * near - 0.02).clamp_max(0.5), _shortest_good_lag(lags, ratio, ~reachable)
 
     # The least stride that divides the period, unless that is twice what is needed.
     least = (period + LONGEST_FREE_PERIOD - 1) // LONGEST_FREE_PERIOD

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from symtime_hf.models.configuration import QUANTILE_LEVELS
+from symtime_hf.models.features.scaling import quantiles_of
 
 
 def normal_scores(levels: Sequence[float]) -> list[float]:
@@ -72,7 +73,4 @@ def spread_of_latest(series: Tensor, count: int) -> Tensor:
     seen = ~series.isnan()
     rank = seen.long().cumsum(1)
     kept = seen & (rank > rank[:, -1:] - count)
-    place = (kept.sum(1, keepdim=True) - 1).clamp_min(0) * series.new_tensor(QUANTILE_LEVELS)
-    ordered = torch.where(kept, series, torch.inf).topk(count, largest=False).values
-    below, above = (ordered.gather(1, index.long()) for index in (place.floor(), place.ceil()))
-    return below + (above - below) * (place - place.floor())
+    return quantiles_of(series.masked_fill(~kept, torch.nan), QUANTILE_LEVELS)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -60,8 +60,6 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
 
     `config.loss_weights` selects and weighs the losses; by default they are the paper's.
     """
-
-    _keys_to_ignore_on_load_missing: ClassVar[list[str]] = [r"^momentum\."]  # type: ignore[misc]
 
     def __init__(self, config: SymTimeConfig) -> None:
         super().__init__(config)

@@ -1,6 +1,7 @@
 """What the four task models share: the backbone, freezing, the record of training, and the loss."""
 
 import copy
+from itertools import compress
 from typing import Any, ClassVar, Self
 
 import torch
@@ -10,7 +11,7 @@ from transformers.utils import can_return_tuple
 
 from symtime_hf.hub.cards import TAGS
 from symtime_hf.models.backbone import SymTimeModel
-from symtime_hf.models.base import PRETRAINED_HEADS, SymTimePreTrainedModel
+from symtime_hf.models.base import SymTimePreTrainedModel
 from symtime_hf.models.configuration import SymTimeConfig, public_name
 from symtime_hf.models.devices import Forward, accepts_mps
 from symtime_hf.models.features.scaling import masked_mean, moments, unflatten_channels
@@ -75,6 +76,11 @@ class SymTimeTaskModel(SymTimePreTrainedModel):
         return self.new_head or self.pretrained_head
 
     @property
+    def further_heads(self) -> dict[str, nn.Module]:
+        """The backbone's heads that this task runs besides `head_name`, by their names in `config.trained_heads`."""
+        return {}
+
+    @property
     def base_name(self) -> str:
         """What this model was loaded from, for a public card."""
         return public_name(self.name_or_path or "")
@@ -95,6 +101,8 @@ class SymTimeTaskModel(SymTimePreTrainedModel):
         self.model.requires_grad_(False)
         for name in head if self.config.freeze_encoder else [*inputs, "encoder", *head]:
             self.model.get_submodule(name).requires_grad_(True)
+        for module in self.further_heads.values():
+            module.requires_grad_(True)
 
     def account_for(self, outputs: Tensor, labels: Tensor | None) -> None:
         """An untrained head may be trained and scored, but may not predict."""
@@ -103,19 +111,20 @@ class SymTimeTaskModel(SymTimePreTrainedModel):
             self.require_trained()
 
     def require_trained(self) -> None:
-        if self.head_name not in (self.model.config.trained_heads or ()):
-            self.record_training()
-            self.model.require_head(self.head_name)
+        for name in (self.head_name, *self.further_heads):
+            if name not in (self.model.config.trained_heads or ()):
+                self.record_training()
+                self.model.require_head(name)
 
     def record_training(self) -> None:
         """Bring the configuration's records up to date with the weights. `eval` and `save_pretrained` call this."""
-        head_moved, encoder_moved = map(Snapshot.differs_from, self._snapshots, self._watched())
-        if not (head_moved or encoder_moved):
+        head_moved, encoder_moved, *further_moved = map(Snapshot.differs_from, self._snapshots, self._watched())
+        if not (head_moved or encoder_moved or any(further_moved)):
             return
-        trained = set(self.config.trained_heads or ())
+        trained = {*(self.config.trained_heads or ()), *compress(self.further_heads, further_moved)}
         if self.new_head and encoder_moved:
-            trained -= PRETRAINED_HEADS  # the encoder no longer serves them
-        if head_moved or not self.new_head:
+            trained -= set(_PARTS)  # the encoder no longer serves them
+        if head_moved or (encoder_moved and not self.new_head):
             trained.add(self.head_name)
         self.config.trained_heads = sorted(trained)
         self.config.finetuning = {"base_model": self.base_name}  # earlier results no longer hold
@@ -130,12 +139,12 @@ class SymTimeTaskModel(SymTimePreTrainedModel):
         self.record_training()
         return super().save_pretrained(*args, **kwargs)
 
-    def _watched(self) -> tuple[list[nn.Module], list[nn.Module]]:
-        """The head, and the encoder under it."""
+    def _watched(self) -> list[list[nn.Module]]:
+        """The head, the encoder under it, and each further head."""
         head = [module for module in self.children() if module is not self.model]
         if not self.new_head:
             head += map(self.model.get_submodule, _PARTS[self.pretrained_head][1])
-        return head, [self.model.encoder]
+        return [head, [self.model.encoder], *([module] for module in self.further_heads.values())]
 
     def _take_snapshots(self) -> None:
         self._snapshots = list(map(Snapshot, self._watched()))

@@ -53,7 +53,6 @@ class SymTimeForClassification(SymTimeTaskModel):
 
     task = "classification"
     new_head = "classification"
-    _keep_in_fp32_modules_strict = ["classifier"]  # noqa: RUF012
 
     def __init__(self, config: SymTimeConfig) -> None:
         super().__init__(config)

@@ -42,6 +42,7 @@ FORECAST_INPUTS = ("covariates", "past_covariates", "holidays")
 WINDOW = 512  # steps of an example for imputation and anomalies
 TRAINING_ORIGINS, TRAINING_TARGETS = 32, 4096  # the most forecasts, and forecast steps, that one example teaches
 PASSES, FEWEST_STEPS = 30, 100  # without `steps`, a run ends after this many passes over the data
+DETECTION_RATE_FACTOR = 50  # that head is small, and its weights are large
 VALIDATION_EXAMPLES = 60  # for each minute of the budget
 
 
@@ -55,7 +56,7 @@ class Plan:
         validation: the share held out, or a number of steps: the end of each series, or some series of each class.
         validation_examples: the most that each validation scores; by default 60 for each minute of the budget.
         learning_rate: the peak; by default one that suits the head.
-        batch_size: examples in a step. Except in classification, an example is one channel.
+        batch_size: examples in a step. Except for classes and labelled anomalies, an example is one channel.
         dataset: what the model card calls the data.
     """
 
@@ -202,10 +203,12 @@ def _examples(
         origins = int(np.clip(TRAINING_TARGETS // horizon, 1, TRAINING_ORIGINS))
         return windows, {"prediction_length": int(horizon), "training_origins": origins}
     kind = ImputationWindows if task == "impute" else AnomalyWindows
-    pieces = kind(data, context if paper else min(context, WINDOW), by_channel=not config.mix_channels, **options)
+    # A label speaks of all the channels, and does not say which of them is to blame.
+    together = config.mix_channels or any(options.get(name) is not None for name in ("labels", "label_column"))
+    pieces = kind(data, context if paper else min(context, WINDOW), by_channel=not together, **options)
     # A series that fits in one window would give one example; shorter windows give many.
     pieces.length = min(pieces.length, max(64, int(pieces.source.lengths.max()) // 2))
-    return pieces, {}
+    return pieces, {"refine": True} if task == "detect" else {}
 
 
 def _as_served(held_out: Any, task: str) -> Any:
@@ -242,9 +245,12 @@ def _train(
         return {} if model.task == "anomaly detection" else {"mae": float(metrics.mae(labels, predicted))}
 
     budget = Budget(deadline, lambda scores: (-scores.get("eval_accuracy", 0), scores["eval_loss"]), progress)
-    optimizer = torch.optim.AdamW(
-        [w for w in model.parameters() if w.requires_grad], rate, weight_decay=0.0, fused=True
-    )
+    trained = {weight: "detection_head." in name for name, weight in model.named_parameters() if weight.requires_grad}
+    groups = [
+        {"params": [weight for weight in trained if trained[weight] == small], "lr": rate * factor}
+        for small, factor in ((False, 1), (True, DETECTION_RATE_FACTOR))
+    ]
+    optimizer = torch.optim.AdamW(groups, rate, weight_decay=0.0, fused=True)
     with tempfile.TemporaryDirectory() as folder, quietly(), torch.cuda.device(_cuda_index(model.device)):
         arguments = OneDeviceArguments(
             folder,

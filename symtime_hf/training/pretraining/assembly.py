@@ -4,6 +4,7 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedTokenizerBase
 
 from symtime_hf.models import SymTimeConfig, SymTimeForPreTraining, SymTimeTokenizer
+from symtime_hf.models.base import supply_detection_head
 from symtime_hf.models.configuration import locate
 from symtime_hf.models.pretraining.symbols import COMPACT_WITH_NUMBERS
 from symtime_hf.training.pretraining.state import earlier_runs
@@ -48,6 +49,9 @@ def build(recipe: Recipe, init: str | None = None) -> tuple[SymTimeForPreTrainin
     config.context_length, config.history_length = recipe.context_length, recipe.history_length
     model = SymTimeForPreTraining(config)
     model.load_state_dict(weights, strict=False)
+    if init is None:
+        supply_detection_head(model.model)
+    model.model.detection_head.requires_grad_(False)  # it has a training of its own
     if recipe.symbol_model == "numbers":
         model.symbols.order_numbers()
     if recipe.freeze_symbols:

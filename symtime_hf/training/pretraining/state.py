@@ -89,17 +89,23 @@ def release(
     progress: Progress,
     init: str | None = None,
 ) -> None:
-    """Write an ordinary checkpoint: half precision on disk, float32 when loaded, without the momentum copies."""
-    config = copy.deepcopy(model.config)
+    """Write the checkpoint that a run leaves, with the record of its earlier runs and of itself."""
     trained = {head for loss, head in _HEAD_OF_LOSS.items() if recipe.uses(loss)}
-    config.pretraining_id = fingerprint(copy.deepcopy(model.model).half())
-    config.trained_heads = sorted(trained | set(config.trained_heads or ()))
+    model.config.trained_heads = sorted(trained | set(model.config.trained_heads or ()))
     shared = {name: public_name(value) for name in ("data", "symbol_model") if (value := getattr(recipe, name))}
     runs = [*earlier_runs(init), {"recipe": asdict(recipe) | shared, **asdict(progress)}]
     if recipe.symbol_model != "numbers" and (symbol_runs := earlier_runs(recipe.symbol_model)):
         runs[-1]["symbol_runs"] = symbol_runs
-    weights = {name: value.half() for name, value in model.state_dict().items() if not name.startswith("momentum.")}
+    write_checkpoint(folder, model, tokenizer, runs)
 
+
+def write_checkpoint(
+    folder: Path, model: SymTimeForPreTraining, tokenizer: PreTrainedTokenizerBase, runs: list[dict]
+) -> None:
+    """An ordinary checkpoint: half precision on disk, float32 when loaded, without the momentum copies."""
+    config = copy.deepcopy(model.config)
+    config.pretraining_id = fingerprint(copy.deepcopy(model.model).half())
+    weights = {name: value.half() for name, value in model.state_dict().items() if not name.startswith("momentum.")}
     with atomic_files(folder, WEIGHT_FILES) as scratch:
         model.save_pretrained(scratch, state_dict=weights, max_shard_size="15MB")
         config.architectures, config.dtype = model.config.architectures, torch.float32

@@ -85,15 +85,15 @@ def test_a_new_head_predicts_only_after_training(tiny, tmp_path, task, head):
 
 def test_the_record_of_trained_heads_follows_the_weights(tiny, tmp_path):
     load = st.SymTimeForForecasting.from_pretrained
-    assert load(tiny, num_hidden_layers=1).config.trained_heads == []
-    assert load(tiny, num_hidden_layers=3).config.trained_heads == []
-    assert trained("forecast", tiny, num_hidden_layers=1)[0].config.trained_heads == ["forecast"]
+    assert load(tiny, num_hidden_layers=1).config.trained_heads == ["detection"]
+    assert load(tiny, num_hidden_layers=3).config.trained_heads == ["detection"]
+    assert trained("forecast", tiny, num_hidden_layers=1)[0].config.trained_heads == ["detection", "forecast"]
     frozen, _ = trained("classify", tiny, freeze_encoder=True)
-    assert frozen.config.trained_heads == ["classification", "forecast", "reconstruction"]
+    assert frozen.config.trained_heads == ["classification", "detection", "forecast", "reconstruction"]
     trained("classify", tiny)[0].save_pretrained(tmp_path)
-    assert load(tmp_path).config.trained_heads == []
+    assert load(tmp_path).config.trained_heads == ["detection"]
     resized = st.SymTimeForClassification.from_pretrained(tmp_path, num_labels=5, ignore_mismatched_sizes=True)
-    assert resized.config.trained_heads == []
+    assert resized.config.trained_heads == ["detection"]
 
 
 @pytest.mark.parametrize(
@@ -180,11 +180,11 @@ def test_a_spike_anywhere_has_the_highest_score_and_is_not_reconstructed(step):
     series[0, step] += 6
     out = st.SymTimeForAnomalyDetection.from_pretrained("symtime-small")(series)
     assert out.anomaly_scores.argmax() == step
-    assert out.reconstruction[0, step].abs() < 2
+    assert out.reconstruction[0, step].abs() < 2 if step else out.reconstruction[0, step].isnan()
 
 
-def test_known_anomalies_count_in_no_loss(tiny):
-    model = st.SymTimeForAnomalyDetection.from_pretrained(tiny, loss="mse")
+def test_known_anomalies_are_not_learned_as_normal(tiny):
+    model = st.SymTimeForAnomalyDetection.from_pretrained(tiny, loss="mse", refine=False)
     flags = torch.zeros(3, 50)
     flags[:, 30:35] = 1
     out = model(PAST, labels=flags)

@@ -12,6 +12,7 @@ from torch.testing import assert_close
 
 from symtime_hf import SymTimePipeline
 from symtime_hf.cli import main
+from symtime_hf.evaluation import metrics
 from symtime_hf.training.finetuning import finetune as module
 from tests.problems import cases
 
@@ -100,7 +101,7 @@ def test_a_classifier_finds_its_columns_by_name(pipe):
     table = table_of([values * [1, 0] + [0, 5] for values in series], names)
     tuned = pipe.finetune(table, task="classify", **QUICK)
     pd.testing.assert_frame_equal(tuned.classify(table[["v", "id", "step", "u", "label"]]), tuned.classify(table))
-    with pytest.raises(ValueError, match="column 'u', which the table lacks"):
+    with pytest.raises(ValueError, match="reads the columns 'u', 'v' together, not 'w', 'v'"):
         tuned.classify(table.rename(columns={"u": "w"}))
 
 
@@ -162,3 +163,16 @@ def test_covariates_and_holidays_take_part_in_tuning(pipe, rng):
     assert helped < 0.3 * alone
     with pytest.raises(ValueError, match="`holidays` is for forecasting"):
         pipe.finetune(table, task="impute", holidays="DE")
+
+
+def test_labels_teach_which_events_are_faults(rng):
+    """A hum that comes back so often that it looks normal is the fault here."""
+    x, faulty = rng.normal(size=6000), np.arange(6000) % 500 // 50 == 6
+    x[100::1000] += 12
+    x += 2 * faulty * np.sin(np.arange(6000) / 1.5)
+    small = SymTimePipeline.from_pretrained("symtime-small")
+    settings = {"steps": 40, "batch_size": 2, "validation_examples": 4, "freeze_encoder": True}
+    tuned = small.finetune(x[:4500], task="detect", labels=faulty[:4500], **settings)
+    before, after = (each.detect(x[4500:]) for each in (small, tuned))
+    assert metrics.f1(faulty[4500:], after.flags) > 0.2 > metrics.f1(faulty[4500:], before.flags)
+    assert metrics.average_precision(faulty[4500:], after.scores) > 0.45

@@ -1,0 +1,1 @@
+"""Evidence of anomalies, computed in closed form."""
