@@ -154,6 +154,9 @@ def anomalies(root: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndar
         yield cut("UCR", values, within(np.arange(len(values)), [span]), at)
     for path in root.glob("TSB/MBA*.xz"):
         yield cut("ECG", *pd.read_csv(path, header=None, nrows=30_000).to_numpy().T, 3000)
+    for path in root.glob("wider/*.xz"):  # FAMILY__name__tr_N, of which the first N rows are normal
+        table, (family, *_, normal) = pd.read_csv(path), path.name.partition(".")[0].split("_")
+        yield cut(family, table.to_numpy()[:, :-1], table["Label"].to_numpy(), int(normal))
 
 
 def classes(root: Path) -> Iterator[tuple[str, tuple, tuple]]:

@@ -1,7 +1,8 @@
 """SymTime and its peers behind the same calls. A peer's library is imported only when it is asked for."""
 
 from collections.abc import Callable
-from functools import partial
+from itertools import product
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
-from symtime_hf import SymTimeClassifier, SymTimeModel, SymTimePipeline
+from symtime_hf import SymTimeModel, SymTimePipeline
 
 LEVELS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
 
@@ -52,40 +53,49 @@ def imputer(name: str) -> Callable[[np.ndarray], np.ndarray]:
     return symtime(name).impute
 
 
-def detector(name: str) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    """A series and a reference to scores."""
+def detector(name: str, mode: str = "reference") -> Callable[[np.ndarray, np.ndarray], tuple]:
+    """A series and a reference to scores, and to flags if the method has any."""
+    if name == "many-windows":
+        return lambda values, reference: (many_windows(values, reference), None)
     if name in ("sub-pca", "nearest-window"):
-        return partial(window_scores, name)
+        return lambda values, reference: (window_scores(name, values, reference), None)
     pipe = symtime(name)
-    return lambda values, reference: pipe.detect(values, reference).scores
+    find = {
+        "reference": pipe.detect,
+        "alone": lambda values, _: pipe.detect(values),
+        "stream": lambda values, reference: pipe.monitor(reference).update(values),
+    }[mode]
+    return lambda values, reference: attrgetter("scores", "flags")(find(values, reference))
 
 
-def window_scores(kind: str, values: np.ndarray, reference: np.ndarray, width: int = 48) -> np.ndarray:
+def many_windows(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """The nearest window at five widths, raw and standardised, each measured in its own usual range."""
+    total = np.zeros(len(values))
+    for width, standardise in product((4, 16, 48, 128, 256), (False, True)):
+        if width + 10 < min(len(values), len(reference)):
+            scores = window_scores("nearest-window", values, reference, width, standardise, max(1, width // 16))
+            median, upper = np.quantile(scores, [0.5, 0.8])
+            total += np.maximum(scores - median, 0) / (upper - median + 1e-9)
+    return total
+
+
+def window_scores(
+    kind: str, values: np.ndarray, reference: np.ndarray, width: int = 48, standardise: bool = False, stride: int = 1
+) -> np.ndarray:
     """Each window's distance from the reference's four main axes, or from its nearest window; summed over channels."""
-    distances = np.zeros(len(values) - width + 1)
+    distances = np.full(len(values), np.nan)
+    measured = distances[: len(values) - width + 1 : stride]
+    measured[:] = 0
     for channel, unit in enumerate(np.vstack([values, reference]).std(0)):
         if unit == 0:
             continue
         new, known = (sliding_window_view(x[:, channel] / unit, width).copy() for x in (values, reference))
+        if standardise:
+            new, known = ((x - x.mean(1)[:, None]) / (x.std(1)[:, None] + 0.05) for x in (new, known))
+        new = new[::stride]
         if kind == "sub-pca":
             axes = PCA(4, svd_solver="full").fit(known)
-            distances += np.linalg.norm(new - axes.inverse_transform(axes.transform(new)), axis=1)
+            measured += np.linalg.norm(new - axes.inverse_transform(axes.transform(new)), axis=1)
         else:
-            distances += NearestNeighbors(n_neighbors=1, algorithm="brute").fit(known).kneighbors(new)[0][:, 0]
-    return pd.Series(np.append(distances, [np.nan] * (width - 1))).rolling(width, min_periods=1).mean().to_numpy()
-
-
-def classifier(name: str) -> Callable[[list[np.ndarray], np.ndarray, list[np.ndarray]], np.ndarray]:
-    """Training series, their labels and test series to predicted labels."""
-    if name != "minirocket":
-        model = symtime(name).model
-        return lambda train, labels, test: SymTimeClassifier(model).fit(train, labels).predict(test)
-    from aeon.classification.convolution_based import MiniRocketClassifier
-
-    def classify(train: list[np.ndarray], labels: np.ndarray, test: list[np.ndarray]) -> np.ndarray:
-        steps = np.arange(max(map(len, train + test)))  # a short series repeats its last value
-        cube = np.stack([x.reshape(len(x), -1)[np.minimum(steps, len(x) - 1)].T for x in train + test])
-        peer = MiniRocketClassifier(random_state=0, n_jobs=torch.get_num_threads())
-        return peer.fit(cube[: len(train)], labels).predict(cube[len(train) :])
-
-    return classify
+            measured += NearestNeighbors(n_neighbors=1, algorithm="brute").fit(known).kneighbors(new)[0][:, 0]
+    return pd.Series(distances).rolling(width, min_periods=1).mean().ffill().to_numpy()

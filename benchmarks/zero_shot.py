@@ -3,12 +3,13 @@
     python benchmarks/zero_shot.py DATA forecast symtime-base untrained amazon/chronos-bolt-tiny
 
 Jobs and their peers: forecast and forecast-untouched (a Chronos model's Hub id; pip install chronos-forecasting),
-impute (linear), detect (sub-pca, nearest-window), classify (minirocket; pip install aeon).
+impute (linear), detect (sub-pca, nearest-window, many-windows), detect-alone (without the reference) and monitor.
 """
 
 import argparse
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import cases
@@ -45,15 +46,14 @@ def impute(fill: Callable, task: tuple) -> Figures:
     yield name, "mae", error / baseline
 
 
-def detect(score: Callable, task: tuple) -> Figures:
+def detect(find: Callable, task: tuple) -> Figures:
     family, reference, values, labels = task
     if labels.any():
-        yield family, "average_precision", metrics.average_precision(labels, score(values, reference))
-
-
-def classify(fit_predict: Callable, task: tuple) -> Figures:
-    name, train, (series, labels) = task
-    yield name, "accuracy", metrics.accuracy(labels, fit_predict(*train, series))
+        scores, flags = find(values, reference)
+        yield family, "average_precision", metrics.average_precision(labels, scores)
+        if flags is not None:
+            yield family, "incident_f1", metrics.incident_f1(labels, flags)
+            yield family, "normal_flagged", flags[~labels].mean()
 
 
 JOBS = {
@@ -61,7 +61,8 @@ JOBS = {
     "forecast-untouched": (cases.untouched_forecasts, contenders.forecaster, forecast),
     "impute": (cases.gaps, contenders.imputer, impute),
     "detect": (cases.anomalies, contenders.detector, detect),
-    "classify": (cases.classes, contenders.classifier, classify),
+    "detect-alone": (cases.anomalies, partial(contenders.detector, mode="alone"), detect),
+    "monitor": (cases.anomalies, partial(contenders.detector, mode="stream"), detect),
 }
 
 
