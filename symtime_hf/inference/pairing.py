@@ -1,6 +1,8 @@
 """A second input matched to the first: a reference of normal behaviour, or labelled series to learn from."""
 
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,25 @@ from symtime_hf.data.frames import is_table, to_frame
 from symtime_hf.data.panel import Panel, TableOptions, to_panel
 
 
-def references_for(panel: Panel, reference: Any, options: TableOptions) -> Sequence[np.ndarray | None]:
-    """Each series' reference: the only one, the one with its id, or the one at its place in a list."""
+def with_references(data: Any, reference: Any, options: TableOptions) -> tuple[Panel, Sequence[np.ndarray | None]]:
+    """The series to score, and each one's reference. A column that only the reference has values of is an outage."""
     if reference is None:
-        return [None] * len(panel.series)
+        panel = to_panel(data, any_spacing=True, **options)
+        return panel, [None] * len(panel.series)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "left out for having no values:")
+        panel = to_panel(data, any_spacing=True, **options)
     normal = to_panel(reference, any_spacing=True, **_for(reference, options))
+    if panel.rows is not None and normal.rows is not None:
+        frame = panel.rows.frame
+        if dead := [name for name in normal.channels if name in frame and frame[name].isna().all()]:
+            series = [np.pad(values, ((0, 0), (0, len(dead))), constant_values=np.nan) for values in panel.series]
+            panel = replace(panel, series=series, channels=[*panel.channels, *dead])
+    return panel, _references_for(panel, normal)
+
+
+def _references_for(panel: Panel, normal: Panel) -> Sequence[np.ndarray]:
+    """Each series' reference: the only one, the one with its id, or the one at its place in a list."""
     series = _same_channels(panel, normal, "reference")
     if len(series) == 1:
         return series * len(panel.series)

@@ -22,7 +22,7 @@ from symtime_hf.inference.distributed import Runner
 from symtime_hf.inference.forecast import Request
 from symtime_hf.inference.inputs import Inputs
 from symtime_hf.inference.outlook import Job
-from symtime_hf.inference.pairing import labelled_panel, references_for, training_cases
+from symtime_hf.inference.pairing import labelled_panel, training_cases, with_references
 from symtime_hf.inference.report import check_report, write_report
 from symtime_hf.integrations.dispatch import also_on_spark
 
@@ -444,8 +444,8 @@ class SymTimePipeline:
     def _detect(
         self, data: Any, reference: Any, sensitivity: float, plot: "Canvas | None", options: TableOptions
     ) -> tuple[Panel, list[Detection]]:
-        threshold, panel = threshold_for(sensitivity), to_panel(data, any_spacing=True, **options)
-        pairs = list(zip(panel.series, references_for(panel, reference, options), strict=True))
+        threshold, (panel, references) = threshold_for(sensitivity), with_references(data, reference, options)
+        pairs = list(zip(panel.series, references, strict=True))
         detections = detect_series(self._detector, self.runner, pairs, threshold)
         if plot is not None:
             _plots().plot_detection(plot, panel, detections)

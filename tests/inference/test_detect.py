@@ -169,3 +169,15 @@ def test_incidents_carry_their_series_id_and_the_times_of_a_log_with_repeats(pip
     found = pipe.incidents(log, id_column="host")
     assert list(found) == list(none) == ["host", "start", "end", "peak", "score", "kind", "channels"] and none.empty
     assert found[["host", "peak", "channels"]].to_numpy().tolist() == [["b", times[250], "load"]]
+
+
+def test_a_column_that_has_died_since_the_reference_is_an_incident(pipe, rng):
+    table = pd.DataFrame({"flow": wave(700) + 0.1 * rng.normal(size=700), "heat": rng.normal(size=700)})
+    (incident,) = pipe.incidents(table[500:].assign(heat=np.nan), reference=table[:500]).itertuples()
+    assert (incident.kind, incident.channels) == ("missing", "heat") and incident.end - incident.start > 180
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_extreme_units_hide_no_spike(pipe, rng, unit):
+    x = rng.normal(size=200) + 20 * (np.arange(200) == 120)
+    assert pipe.detect(unit * x).flags[120]

@@ -46,7 +46,8 @@ class Scale:
     def __init__(self, reference: Tensor, series: Tensor | None = None) -> None:
         rows, shape = reference.flatten(0, 1), (*reference.shape[:2], 1)
         low, centre, high = quantiles_of(sample_of(rows, 2048), (0.05, 0.5, 0.95)).view(*shape, 3).unbind(-1)
-        mean, spread = (x.view(shape) for x in moments(rows))
+        peak = rows.nan_to_num().abs().amax(1, keepdim=True)  # so that no square overflows
+        mean, spread = ((x * peak).view(shape) for x in moments(rows / torch.where(peak > 0, peak, 1.0)))
         self.centre, self.unit = (
             torch.where(centre.isfinite(), centre, mean).nan_to_num(0.0, 0.0, 0.0),
             (high - low) / 3.3,
