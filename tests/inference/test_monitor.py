@@ -70,3 +70,11 @@ def test_rows_come_as_a_table_a_mapping_or_an_array(pipe, plant):
 def test_a_monitor_follows_one_series(pipe, plant):
     with pytest.raises(ValueError, match="one series"):
         pipe.monitor([plant[0], plant[0]])
+
+
+@pytest.mark.parametrize("period", [24, 288])
+def test_a_spike_well_within_the_seasons_range_is_flagged_as_it_arrives(pipe, rng, period):
+    x = 10 * wave(1800, period) + rng.normal(size=1800)
+    x[1440] += 13
+    flags = pipe.monitor(x[:900]).update(x[900:]).flags
+    assert flags[540] and flags.sum() <= 12

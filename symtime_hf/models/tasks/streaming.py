@@ -59,9 +59,8 @@ class Stream:
         latest, kinds = self.head.read([features], self.traits)
         signals = torch.cat([old.signals, latest], 2)
         started = torch.ones_like(signals[None, :1, 0], dtype=torch.bool)
-        scores, each = scores_of(
-            self.head(signals[None], started, with_reference=True, count=count), latest[None, :, 0]
-        )
+        logits = self.head(signals[None], started, with_reference=True, count=count)
+        scores, each = scores_of(logits, torch.maximum(latest[:, 0], contrast.sudden_distance(features))[None])
 
         if values.shape[1] > self.reach:  # a gap that began earlier still needs the value before it
             dropped = values[:, : 1 - self.reach]

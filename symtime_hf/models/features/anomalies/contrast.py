@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from symtime_hf.models.features.anomalies.distances import sample_of
-from symtime_hf.models.features.anomalies.views import NEAREST, UNSEEN_BY_WINDOWS, VIEWS
+from symtime_hf.models.features.anomalies.views import CAUSAL_VIEWS, NEAREST, ONE_STEP_MISS, UNSEEN_BY_WINDOWS, VIEWS
 from symtime_hf.models.features.scaling import quantiles_of, running_total
 
 NUM_FEATURES, NUM_CAUSAL_FEATURES, NUM_TRAITS = 6, 3, 7
@@ -91,6 +91,11 @@ def plain_distance(features: Tensor, traits: Tensor, causal: bool) -> Tensor:
     known = traits[:, NEAREST, :1].sum(1, keepdim=True).clamp_min(1) * (len(places) // len(NEAREST))
     others = features[:, UNSEEN_BY_WINDOWS].expm1().amax(1, keepdim=True) / 8
     return (features[:, places].expm1().sum(1, keepdim=True) / known.to(features.dtype) + others).log1p()
+
+
+def sudden_distance(causal_features: Tensor) -> Tensor:
+    """(rows, time): a step's miss beside the reference's worst. When a spike arrives, few windows hold it yet."""
+    return 2 * causal_features[:, 2 * len(CAUSAL_VIEWS) + ONE_STEP_MISS]
 
 
 def traits(wandering: Tensor, normal: Usual, own: Usual | None = None) -> Tensor:

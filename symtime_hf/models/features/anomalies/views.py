@@ -65,6 +65,7 @@ CAUSAL_VIEWS = (
     *[_RUN] * 2,  # of one value, and of missing ones
 )
 NEAREST = [place for place, is_nearest in enumerate(_IS_NEAREST) if is_nearest]
+ONE_STEP_MISS = len(_IS_NEAREST)
 UNSEEN_BY_WINDOWS = [len(CAUSAL_VIEWS) - back for back in (4, 3, 1)]  # the relations, and missing values
 # Then those of `Reference.hindsight`, and the network's: its forecasts' misses, and its states.
 VIEWS = (
