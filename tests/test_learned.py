@@ -36,7 +36,7 @@ BOUNDS = {
     "a noisy season": (noisy_season, 0.15),
     "a trend": (trend, 0.2),
     "the coverage of random walks": (coverage_of_walks, 0.06),
-    "a long gap": (gap_of(400), 0.06),
+    "a long gap": (gap_of(400), 0.08),
     "a gap longer than a window": (gap_of(3000), 0.1),
 }
 

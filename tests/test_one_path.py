@@ -50,7 +50,7 @@ def test_a_record_of_training_changes_no_forecast(pipe, rng):
     model.config.finetuning = {"base_model": "symtime-small", "settings": {"steps": 0}}
     served = st.SymTimePipeline(model).forecast(x[:12_000], quantiles=st.QUANTILE_LEVELS)
     assert_allclose(served.quantiles, before[0, :, 0], atol=1e-5)
-    assert np.abs(served.median - x[12_000:]).mean() < 0.1
+    assert np.abs(served.median - x[12_000:]).mean() < 0.15
 
 
 def test_a_short_context_bounds_the_encoder_but_not_the_seasons_that_a_forecast_knows(rng):

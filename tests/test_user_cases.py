@@ -171,7 +171,7 @@ class TestLengthAndBatches:
         assert (scores.shape, scores.argmax(), np.isfinite(scores).all()) == ((5000,), 300, True)
 
     def test_a_forecast_reads_the_stated_context(self, pipe):
-        context = pipe.model.config.context_length
+        context = pipe.model.config.history_length
         assert_array_equal(pipe.forecast(WAVE, 6).median, pipe.forecast(WAVE[-context:], 6).median)
 
 

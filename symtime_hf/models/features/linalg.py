@@ -13,3 +13,13 @@ def solve(matrix: Tensor, vector: Tensor) -> Tensor:
         pivot = system[..., i : i + 1, :] / system[..., i : i + 1, i : i + 1]
         system = torch.where(rows[:, None] == i, pivot, system - system[..., i : i + 1] * pivot)
     return system[..., -1]
+
+
+def invert(matrix: Tensor) -> Tensor:
+    """The inverse of positive definite matrices (..., n, n).
+
+    MKL's batched LU can fail on large matrices once a program has set the number of threads, and Cholesky's does not.
+    """
+    if torch.compiler.is_exporting():
+        return torch.linalg.inv_ex(matrix).inverse
+    return torch.cholesky_inverse(torch.linalg.cholesky_ex(matrix).L)

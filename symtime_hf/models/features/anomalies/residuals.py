@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from symtime_hf.models.features.linalg import solve
+from symtime_hf.models.features.linalg import invert, solve
 from symtime_hf.models.features.scaling import masked_mean
 
 LAGS = 12
@@ -65,5 +65,5 @@ def _to_residuals(values: Tensor) -> Tensor:
     values = values / (values.abs().amax(1, keepdim=True) / 4).clamp_min(1)  # outliers must not set the fit
     gram, eye = values @ values.mT, torch.eye(values.shape[1]).to(values)
     gram = gram + eye * (0.003 * gram + 1e-3)
-    precision = torch.linalg.inv_ex(gram)[0]
+    precision = invert(gram)
     return precision / (precision * eye).sum(2, keepdim=True)

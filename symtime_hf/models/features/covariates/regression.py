@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from symtime_hf.models.features.linalg import invert
+
 _JITTER = 1e-4  # of each feature's own energy; it keeps near copies apart, whatever the rounding
 _OUTSIDE = 1e-3  # the share of its least-squares weight that a group outside the fit keeps
 _UNSEEN = 0.05  # the variance of a weight that the data says nothing of, if it has an effect at all
@@ -50,7 +52,7 @@ def regress(
     def solve(variances: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """In units of the prior's spread, which comes last: the weights and their covariance."""
         spread = variances[:, owners, None].sqrt()
-        inverse = torch.linalg.inv_ex(gram * spread * spread.mT + identity).inverse
+        inverse = invert(gram * spread * spread.mT + identity)
         return inverse @ (spread * moments), inverse, spread
 
     variances = torch.maximum(variances, least)
