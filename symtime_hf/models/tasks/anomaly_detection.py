@@ -9,6 +9,7 @@ from transformers.utils import ModelOutput
 
 from symtime_hf.models.features.anomalies.findings import examine
 from symtime_hf.models.features.anomalies.network import Reading
+from symtime_hf.models.features.anomalies.reference import since_first_value
 from symtime_hf.models.features.scaling import flatten_channels, masked_mean
 from symtime_hf.models.layers.heads import MEDIAN
 from symtime_hf.models.layers.scoring import scores_of
@@ -153,7 +154,7 @@ def _started(series: Tensor, lengths: Tensor | None) -> Tensor:
             f"Anomaly detection reads at most {MAX_CHANNELS:,} channels together, not {series.shape[1]:,}."
         )
     if lengths is None:
-        return (~series.isnan()).any(1, keepdim=True).long().cumsum(2) > 0
+        return since_first_value(series)
     return torch.arange(series.shape[2], 0, -1, device=series.device) <= lengths.view(-1, 1, 1)
 
 

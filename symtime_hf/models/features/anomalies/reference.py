@@ -69,13 +69,18 @@ class Scale:
     def read(self, series: Tensor, given: Tensor, started: Tensor | None = None) -> Channels:
         """`series` (batch, channels, time) is `given` without its trend. By default it starts with its first value."""
         values, observed = self._standard(series)
-        started = observed.any(1, keepdim=True).long().cumsum(2) > 0 if started is None else started
+        started = since_first_value(series) if started is None else started
         unexplained = values.new_full((), torch.nan).expand(*values.shape[:2], 2, values.shape[2])
         if self.relations:
             pairs = zip(self.relations, _levels_and_swings(values, observed), strict=True)
             unexplained = torch.stack([relations.misses(x, observed) for relations, x in pairs], 2)
         same = F.pad(given[..., 1:] == given[..., :-1], (1, 0))
         return Channels(values, observed, started.expand_as(observed), same, unexplained)
+
+
+def since_first_value(series: Tensor) -> Tensor:
+    """(batch, 1, time), true from the first value in any channel of `series` (batch, channels, time)."""
+    return (~series.isnan()).any(1, keepdim=True).long().cumsum(2) > 0
 
 
 def _levels_and_swings(values: Tensor, observed: Tensor) -> tuple[Tensor, Tensor]:
@@ -95,7 +100,8 @@ class Reference:
         values, self.dtype = normal.values, dtype
         period = main_period(normal.with_gaps, views.LONGEST_PERIOD)
         self.period = period * ((period + views.SEARCHES[-1].bins - 1) // period.clamp_min(1))  # whole cycles
-        self.neighbours = [self._index(Stretches(values, normal.observed), search) for search in views.SEARCHES]
+        stretches = Stretches(values, normal.observed)
+        self.neighbours = [self._index(stretches, search) for search in views.SEARCHES]
         self.autoregression = Autoregression(values, normal.observed)
 
         self.wandering = part_means(values, normal.observed).var(1, keepdim=True).to(dtype)
@@ -135,7 +141,8 @@ class Reference:
             for search, neighbours in zip(views.SEARCHES, self.neighbours, strict=True)
         ]
         misses = self.autoregression.misses(values).masked_fill(~_settled(series.observed), torch.nan)
-        rough = [trailing_mean(_changes(series), span, span // 2) for span in views.ROUGHNESS_SPANS]
+        changes = _changes(series)
+        rough = [trailing_mean(changes, span, span // 2) for span in views.ROUGHNESS_SPANS]
         rest = [
             *(trailing_mean(misses.square(), span, span // 2).clamp_min(0).sqrt() for span in views.MISS_SPANS),
             *rough,
