@@ -44,6 +44,8 @@ class SymTimeConfig(PreTrainedConfig):
     """The defaults are `symtime-base`; `SymTimeConfig.of_size("small")` gives the others.
 
     Attributes:
+        num_kv_shared_layers: In a forecast, this many top layers attend to the keys and values of the layer below
+            them, so that only the latest patch has to pass through. The two-sided mode shares nothing.
         patch_length: Steps in a patch.
         context_length: The most recent steps whose patches the encoder reads for a forecast.
         history_length: The steps that its features reach back over, and the window in which gaps are filled.
@@ -94,6 +96,7 @@ class SymTimeConfig(PreTrainedConfig):
     hidden_size: int = 512
     intermediate_size: int = 2048
     num_attention_heads: int = 8
+    num_kv_shared_layers: int = 0
     patch_length: int = 16
     context_length: int = 2048
     history_length: int = 2048
@@ -160,6 +163,7 @@ class SymTimeConfig(PreTrainedConfig):
         for name in (*lengths, "num_hidden_layers", "num_input_channels", "training_origins"):
             if (value := getattr(self, name)) is not None:
                 whole_number(name, value)
+        whole_number("num_kv_shared_layers", self.num_kv_shared_layers, 0, self.num_hidden_layers - 1)
         if self.patch_stride is not None:
             whole_number("patch_stride", self.patch_stride, high=self.patch_length)
         choice("head", self.head, HEADS)

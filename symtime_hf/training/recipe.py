@@ -25,6 +25,7 @@ class Recipe:
         loss_weights: Weight of each loss, by name; 0 switches one off.
         context_length: Of the model that the run leaves: the steps that its encoder reads.
         history_length: The steps that its features reach over.
+        num_kv_shared_layers: Its top layers that share keys and values. By default, as in the starting weights.
         batch_patches: Patches in a step, for forecasting, gaps and crops together.
         batch_pairs: Series-symbol pairs in a step, for the paper's losses.
         pair_length: Steps in each of those pairs.
@@ -45,6 +46,7 @@ class Recipe:
     loss_weights: dict[str, float] = field(default_factory=lambda: dict(WORLD_LOSSES))
     context_length: int = 512
     history_length: int = 4096
+    num_kv_shared_layers: int | None = None
     batch_patches: int = 2048
     batch_pairs: int = 12
     pair_length: int = 80

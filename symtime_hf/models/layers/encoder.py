@@ -1,6 +1,7 @@
 """The Transformer that reads patches: pre-norm, rotary positions, squared ReLU, no biases."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -25,6 +26,15 @@ class Encoded:
     last_hidden_state: Tensor  # (rows, tokens, hidden)
     hidden_states: tuple[Tensor, ...] | None = None
     attentions: tuple[Tensor, ...] | None = None
+
+
+class Attended(NamedTuple):
+    """One layer's attention over one batch. Keys and values are (rows, heads, tokens, head size)."""
+
+    mixed: Tensor
+    weights: Tensor | None
+    keys: Tensor
+    values: Tensor
 
 
 class Layout:
@@ -55,30 +65,38 @@ class SymTimeLayer(GradientCheckpointingLayer):
         self.up = nn.Linear(config.hidden_size, config.intermediate_size, bias=False)
         self.down = nn.Linear(config.intermediate_size, config.hidden_size, bias=False)
 
-    def attend(self, qkv: Tensor, layout: Layout, explicit: bool, last_only: bool) -> tuple[Tensor, Tensor | None]:
-        heads = qkv.view(layout.rows, layout.length, 3, self.config.num_attention_heads, -1)
-        query, key, value = (x.transpose(1, 2) for x in heads.unbind(2))
-        query, key, mask, weights = layout.rotate(query), layout.rotate(key), layout.mask, None
-        if last_only:
-            query, mask = query[:, :, -1:], mask[:, :, -1:]
+    def attend(self, qkv: Tensor, layout: Layout, shared: Attended | None, explicit: bool, last_only: bool) -> Attended:
+        heads = self.config.num_attention_heads
+        query, keys, values = qkv.view(layout.rows, -1, 3, heads, qkv.shape[1] // heads // 3).permute(2, 0, 3, 1, 4)
+        keys, values = (layout.rotate(keys), values) if shared is None else (shared.keys, shared.values)
+        # Positions count from the last token, which therefore needs no rotation.
+        query, mask = (query[:, :, -1:], layout.mask[:, :, -1:]) if last_only else (layout.rotate(query), layout.mask)
         if explicit:
-            weights = torch.add(mask, query @ key.transpose(2, 3), alpha=query.shape[-1] ** -0.5).softmax(-1)
-            mixed = weights @ value
+            weights = torch.add(mask, query @ keys.mT, alpha=query.shape[-1] ** -0.5).softmax(-1)
+            mixed = weights @ values
         else:
-            mixed = F.scaled_dot_product_attention(query, key, value, mask)
-        return mixed.transpose(1, 2).reshape(-1, self.config.hidden_size), weights
+            weights, mixed = None, F.scaled_dot_product_attention(query, keys, values, mask)
+        return Attended(mixed.transpose(1, 2).reshape(-1, self.config.hidden_size), weights, keys, values)
+
+    def feed_forward(self, hidden: Tensor, mixed: Tensor) -> Tensor:
+        hidden = hidden + self.out(mixed)
+        active = F.relu(self.up(F.layer_norm(hidden, hidden.shape[-1:])), inplace=True)
+        return hidden + self.down(active * active)
 
     def forward(
-        self, hidden: Tensor, layouts: list[Layout], explicit: bool, last_only: bool
-    ) -> tuple[Tensor, list[Tensor | None]]:
-        """`hidden` is (tokens, hidden): all the batches, one after the other."""
-        parts = self.qkv(F.layer_norm(hidden, hidden.shape[-1:])).split([x.rows * x.length for x in layouts])
-        results = [self.attend(qkv, layout, explicit, last_only) for qkv, layout in zip(parts, layouts, strict=True)]
+        self, hidden: Tensor, layouts: list[Layout], shared: list[Attended | None], explicit: bool, last_only: bool
+    ) -> tuple[Tensor, list[Attended]]:
+        """`hidden` is (tokens, hidden): all the batches, one after the other.
+
+        A batch attends to the keys and values in `shared`, where it has any, and else to its own.
+        """
+        qkv = self.qkv(F.layer_norm(hidden, hidden.shape[-1:]))
+        parts = [qkv] if len(layouts) == 1 else qkv.split([layout.rows * layout.length for layout in layouts])
+        found = [self.attend(*batch, explicit, last_only) for batch in zip(parts, layouts, shared, strict=True)]
         if last_only:
-            hidden = hidden.view(layouts[0].rows, layouts[0].length, -1)[:, -1]
-        hidden = hidden + self.out(torch.cat([mixed for mixed, _ in results]))
-        active = F.relu(self.up(F.layer_norm(hidden, hidden.shape[-1:])), inplace=True)
-        return hidden + self.down(active * active), [weights for _, weights in results]
+            hidden = hidden.view(layouts[0].rows, -1, hidden.shape[1])[:, -1]
+        mixed = found[0].mixed if len(found) == 1 else torch.cat([batch.mixed for batch in found])
+        return self.feed_forward(hidden, mixed), found
 
 
 class SymTimeEncoder(nn.Module):
@@ -97,8 +115,8 @@ class SymTimeEncoder(nn.Module):
     ) -> list[Encoded]:
         """Encode batches of different shapes together, so that the large products run once for all of them.
 
-        With `last_only`, for one batch, the final layer computes only the last token: all that a forecast needs.
-        `depth` stops after that many layers.
+        With `last_only`, for one batch, the other tokens are dropped once their last keys and values are made: a
+        forecast needs no more. `depth` stops after that many layers.
         """
         hidden = torch.cat([batch.embeddings.flatten(0, 1) for batch in batches])
         head_size = self.config.hidden_size // self.config.num_attention_heads
@@ -112,12 +130,16 @@ class SymTimeEncoder(nn.Module):
             return [part.view(layout.rows, -1, x.shape[-1]) for part, layout in zip(parts, layouts, strict=True)]
 
         states, attentions = [], []
-        for layer in self.layers[:depth]:
+        shared: list[Attended | None] = [None] * len(batches)
+        lender = len(self.layers) - 1 - self.config.num_kv_shared_layers * any(batch.causal for batch in batches)
+        for index, layer in enumerate(self.layers[:depth]):
             if output_hidden_states:
                 states.append(split(hidden))
-            hidden, weights = layer(hidden, layouts, explicit, last_only and layer is self.layers[-1])
+            hidden, found = layer(hidden, layouts, shared, explicit, last_only and index >= lender)
+            if index == lender:
+                shared = [own if batch.causal else None for own, batch in zip(found, batches, strict=True)]
             if output_attentions:
-                attentions.append(weights)
+                attentions.append([batch.weights for batch in found])
         states.append(split(F.layer_norm(hidden, hidden.shape[-1:])))
         return [
             Encoded(

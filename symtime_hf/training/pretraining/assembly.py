@@ -47,6 +47,8 @@ def build(recipe: Recipe, init: str | None = None) -> tuple[SymTimeForPreTrainin
 
     config.loss_weights, config.hide_outliers, config.refine = dict(recipe.loss_weights), True, True
     config.context_length, config.history_length = recipe.context_length, recipe.history_length
+    if recipe.num_kv_shared_layers is not None:
+        config.num_kv_shared_layers = recipe.num_kv_shared_layers
     model = SymTimeForPreTraining(config)
     model.load_state_dict(weights, strict=False)
     if init is None:
