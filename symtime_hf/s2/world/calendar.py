@@ -242,14 +242,14 @@ def demand(rng: Generator, length: int) -> Series:
 
 def intermittent(rng: Generator, length: int) -> Series:
     """Spare parts and slow sellers: mostly nothing, at a rate that holds, wanders or dies away."""
-    rate = np.zeros(length)
-    if chance(rng, 0.55):
-        rate += red(rng, length, log_uniform(rng, 10, 200)) * rng.uniform(0, 0.8)
-    if chance(rng, 0.3):
-        rate -= np.arange(length) / length * rng.uniform(0, 2.5)
-    if chance(rng, 0.3):
+    rate, time = np.zeros(length), np.arange(length)
+    if chance(rng, 0.5):
+        rate += red(rng, length, log_uniform(rng, 10, 200)) * rng.uniform(0, 0.7)
+    if chance(rng, 0.6):  # what it belongs to goes out of use
+        rate -= (time / length - rng.uniform(-0.3, 0.3)).clip(0) * rng.uniform(0, 4)
+    if chance(rng, 0.25):
         rate += season(rng, length, pick(rng, {7: length / 100, 12: 1, 52: 0.5})) * log_uniform(rng, 0.1, 0.7)
-    orders = counts(rng, grow(rate) * log_uniform(rng, 0.05, 2))
+    orders = counts(rng, np.exp(rate) * log_uniform(rng, 0.06, 3))
     return orders * (1 + rng.poisson(log_uniform(rng, 0.2, 10), length)) if chance(rng, 0.3) else orders
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from symtime_hf.s2.world.parts import Series, chance, log_uniform, standard
+from symtime_hf.s2.world.parts import Series, chance, early, log_uniform, standard
 
 Process = Callable[[Generator, int], Series]
 
@@ -22,14 +22,15 @@ def unsettle(rng: Generator, process: Process, length: int) -> Series:
         x = process(rng, length)
     kind = rng.random()
     if kind < 0.08:  # the total of two sources
-        return x + standard(process(rng, length)) * x.std() * log_uniform(rng, 0.15, 1)
+        return x + standard(process(rng, length)) * early(x).std() * log_uniform(rng, 0.15, 1)
     if kind < 0.125:
         return _resized(rng, x, _life_cycle(rng, length))
     later = time - rng.integers(max(length, RARE_WITHIN))
     if kind < 0.155:  # something else takes over
         return np.where(later > 0, x.mean() + (standard(process(rng, length)) + rng.normal()) * x.std(), x)
     if kind < 0.215:  # the same pattern at another size
-        return _resized(rng, x, np.exp(rng.normal(0, 0.7) * _ramp(later / log_uniform(rng, 0.2, length / 4))))
+        unrest = min(1, 4 * x.std() / (abs(x.mean()) + 1e-12))  # what hardly moves seldom doubles
+        return _resized(rng, x, np.exp(rng.normal(0, 0.7) * unrest * _ramp(later / log_uniform(rng, 0.2, length / 4))))
     return x
 
 

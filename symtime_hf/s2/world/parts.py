@@ -153,10 +153,19 @@ def grow(x: Series) -> Series:
     return np.exp(np.clip(x - x.mean(), -12, 12))
 
 
+def early(x: Series) -> Series:
+    """The start of a draw, which sets the size of whatever is added to it.
+
+    Sized by the whole of a growing series, a fault or a rounding would dwarf its first steps, and so foretell growth.
+    """
+    start = x[: max(24, len(x) // 4)]
+    return start if np.ptp(start) > 0 else x
+
+
 def measure(rng: Generator, x: Series) -> Series:
     """What instruments and bookkeeping do to a signal: outliers, outages, limits and rounding."""
-    length, spread = len(x), x.std()
-    if spread == 0:
+    length, level, spread = len(x), early(x).mean(), early(x).std()
+    if np.ptp(x) == 0:
         return x + events(rng, length, 0.05) + (np.arange(length) == rng.integers(length))
     if chance(rng, 0.08):
         x = x + events(rng, length, log_uniform(rng, 1e-3, 0.02)) * spread * rng.uniform(-3, 5)
@@ -164,10 +173,11 @@ def measure(rng: Generator, x: Series) -> Series:
         x = x + (np.arange(length) == rng.integers(length)) * spread * log_uniform(rng, 5, 200) * rng.choice([-1, 1, 1])
     if chance(rng, 0.06):
         out = spells(rng, length, log_uniform(rng, 200, 2000), log_uniform(rng, 2, 150))
+        out[: out.argmin()] = False  # no record begins in an outage
         x = np.where(out, x.min(), x) if chance(rng, 0.5) else x[np.maximum.accumulate(np.arange(length) * ~out)]
     if chance(rng, 0.04):
-        limit = x.mean() + spread * rng.uniform(-1.2, 0)
-        x = np.maximum(x, limit) if chance(rng, 0.7) else np.minimum(x, 2 * x.mean() - limit)
+        limit = level + spread * rng.uniform(-1.2, 0)
+        x = np.maximum(x, limit) if chance(rng, 0.7) else np.minimum(x, 2 * level - limit)
     if chance(rng, 0.12):
         x = np.round(x / (spread * log_uniform(rng, 0.04, 0.6)))
     return -x if chance(rng, 0.06) else x

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
 
+from symtime_hf.s2.world.calendar import intermittent
 from symtime_hf.s2.world.parts import (
     Series,
     chance,
@@ -49,11 +50,13 @@ def market(rng: Generator, length: int) -> Series:
 
 def bursts(rng: Generator, length: int) -> Series:
     """Rain, floods and incidents: quiet stretches, and bursts that end."""
+    if length < 250 and chance(rng, 0.75):  # by the month or the year, bursts are lone events
+        return intermittent(rng, length)
     if chance(rng, 0.6):
         wet = spells(rng, length, log_uniform(rng, 8, 800), log_uniform(rng, 1, 20), rng.uniform(0.4, 1))
         if chance(rng, 0.3):  # a drought, then the first shower that the record has seen
             wet[: rng.integers(length * 3 // 4)] = False
-        x = wet * np.exp(red(rng, length, log_uniform(rng, 0.5, 8)) * rng.uniform(0.3, 1.2))
+        x = wet * np.exp(red(rng, length, log_uniform(rng, 0.5, 8)) * rng.uniform(0.3, 1))
         if chance(rng, 0.4):  # long fronts of showers, or the share of each step that they fill
             front = spells(rng, length, log_uniform(rng, 150, 1500), log_uniform(rng, 15, 200))
             x = front * (red(rng, length, log_uniform(rng, 2, 30)) + rng.uniform(-0.3, 1)).clip(0)
@@ -62,7 +65,7 @@ def bursts(rng: Generator, length: int) -> Series:
         # Over a faint floor of noise, bursts would teach that plain noise explodes; real noise seldom does.
         return x + np.abs(disturbance(rng, length, 50)) * x.max() * log_uniform(rng, 0.03, 0.3) * chance(rng, 0.15)
     total = length + 200  # a record begins while the river still carries earlier storms
-    storms = events(rng, total, log_uniform(rng, 0.02, 0.3)) ** rng.uniform(1, 2)
+    storms = events(rng, total, log_uniform(rng, 0.02, 0.3)) ** rng.uniform(0.8, 1.6)
     if chance(rng, 0.6):
         storms *= grow(season(rng, total, 365.25 if length > 700 else _period(rng, length)) * rng.uniform(0.3, 1.2))
     storms = decay(storms, log_uniform(rng, 0.2, 2.5))

@@ -158,7 +158,7 @@ class Batches(Dataset):
         rows = max(1, round(budget / read))
         furthest = self.config.max_horizon // size
         # Far horizons from short histories are rare, and cost more data than they teach.
-        beyond = furthest if rng.random() < 0.1 else min(furthest, 2 + patches // 4)
+        beyond = furthest if rng.random() < 0.1 else min(furthest, 3 + patches // 4)
         series = self._series(rng, indices, rows, (patches + beyond) * size)
         here = np.arange(patches - read, patches)[:, None]
         limit = np.minimum(furthest, patches + beyond - 1 - here)
