@@ -18,6 +18,7 @@ from symtime_hf.models.features.scaling import flatten_channels, squash
 from symtime_hf.models.features.window import Window
 from symtime_hf.models.layers.detection import DetectionHead
 from symtime_hf.models.layers.encoder import Encoded, PatchEmbedding, SymTimeEncoder, Tokens
+from symtime_hf.models.layers.gate import CovariateGate
 from symtime_hf.models.layers.heads import HorizonMixer, QuantileHead
 
 MAX_INPUTS, MAX_OUTPUTS = 6, 12  # channels of a series-symbol pair
@@ -87,6 +88,7 @@ class SymTimeModel(SymTimePreTrainedModel):
         self.forecast_head = QuantileHead(config, History.num_levels, History.num_trends)
         self.reconstruction_head = QuantileHead(config, Window.num_levels, Window.num_trends)
         self.detection_head = DetectionHead()
+        self.covariate_gate = CovariateGate()
         for name, module in self.named_modules():
             if name.endswith((".out", ".down", ".output")):
                 module.initial_gain = 0.05  # each residual branch and head starts close to doing nothing

@@ -16,7 +16,7 @@ from symtime_hf.models.configuration import CHECKPOINTS, SymTimeConfig, locate
 from symtime_hf.models.devices import off_mps
 from symtime_hf.models.layers.cycles import SharedCycle
 
-PRETRAINED_HEADS = {"forecast", "reconstruction", "detection"}
+PRETRAINED_HEADS = {"forecast", "reconstruction", "detection", "covariates"}
 
 
 def supply_detection_head(backbone: Any) -> None:
@@ -37,8 +37,8 @@ class SymTimePreTrainedModel(PreTrainedModel):
     accepts_loss_kwargs = False  # losses are means already; Trainer must not scale them again
     _supports_sdpa = True
     _no_split_modules = ["SymTimeLayer"]  # noqa: RUF012
-    _keep_in_fp32_modules_strict = ["detection_head", "classifier"]  # noqa: RUF012
-    _keys_to_ignore_on_load_missing = [r"detection_head\.", r"^momentum\."]  # noqa: RUF012
+    _keep_in_fp32_modules_strict = ["detection_head", "covariate_gate", "classifier"]  # noqa: RUF012
+    _keys_to_ignore_on_load_missing = [r"detection_head\.", r"covariate_gate\.", r"^momentum\."]  # noqa: RUF012
     _keys_to_ignore_on_load_unexpected = [  # noqa: RUF012
         r"^symbols\.",
         r"^contrast\.",
@@ -74,6 +74,8 @@ class SymTimePreTrainedModel(PreTrainedModel):
         lacks_head = "detection" not in (self.config.trained_heads or ())  # as in format 1
         if lacks_head and hasattr(self.base_model, "detection_head"):
             supply_detection_head(self.base_model)
+        if "covariates" not in (self.config.trained_heads or ()):
+            self.base_model.get_submodule("covariate_gate").reset()  # type: ignore[operator]
         fresh = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
         backbone = {key for key in fresh if self.base_model is self or key.startswith("model.")}
         if backbone or any("encoder.layers." in key for key in report["unexpected_keys"]):

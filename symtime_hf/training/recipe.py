@@ -6,7 +6,7 @@ from typing import Any
 from symtime_hf.models.pretraining.model import LOSS_NAMES, PAPER_LOSSES
 
 # The paper's losses keep their proportions, at a weight that leaves most of the gradient to the quantile losses.
-WORLD_LOSSES = {"forecast": 1.0, "gaps": 0.35, "crops": 0.02} | {
+WORLD_LOSSES = {"forecast": 1.0, "gaps": 0.35, "crops": 0.02, "covariates": 0.1} | {
     name: 0.02 * PAPER_LOSSES[name] for name in PAPER_LOSSES
 }
 
@@ -28,6 +28,7 @@ class Recipe:
         num_kv_shared_layers: Its top layers that share keys and values. By default, as in the starting weights.
         batch_patches: Patches in a step, for forecasting, gaps and crops together.
         batch_pairs: Series-symbol pairs in a step, for the paper's losses.
+        batch_families: Tables of sibling series with covariates in a step. They come from `world`, whatever `data` is.
         pair_length: Steps in each of those pairs.
         whole_pairs: Whether they have 1-6 inputs and 1-12 outputs, as in the paper, or 1-2 inputs and one output.
         paper_share: Share of those pairs that the `paper` preset gives, in place of the preset in `data`.
@@ -49,6 +50,7 @@ class Recipe:
     num_kv_shared_layers: int | None = None
     batch_patches: int = 2048
     batch_pairs: int = 12
+    batch_families: int = 1
     pair_length: int = 80
     whole_pairs: bool = False
     paper_share: float = 0.5
@@ -74,7 +76,8 @@ class Recipe:
                 raise ValueError(f"The weight of {name} must be a number from 0 up, not {weight!r}.")
         if not any(self.loss_weights.values()):
             raise ValueError("Every loss is switched off; give at least one a weight.")
-        for name in ("batch_patches", "batch_pairs", "pair_length", "learning_rate", "warmup_steps", "decay_share"):
+        sizes = ("batch_patches", "batch_pairs", "batch_families", "pair_length")
+        for name in (*sizes, "learning_rate", "warmup_steps", "decay_share"):
             if not (isinstance(getattr(self, name), int | float) and getattr(self, name) > 0):
                 raise ValueError(f"{name} must be a number above 0, not {getattr(self, name)!r}.")
         for name in ("paper_share", "graph_share"):

@@ -10,11 +10,10 @@ from symtime_hf.models.configuration import QUANTILE_LEVELS, SymTimeConfig
 from symtime_hf.models.features.hints import Hints
 from symtime_hf.models.features.scaling import squash
 from symtime_hf.models.features.seasonality import NUM_PROFILES
-from symtime_hf.models.layers.quantiles import normal_scores
+from symtime_hf.models.layers.quantiles import NORMAL_SCORES
 
 MEDIAN = QUANTILE_LEVELS.index(0.5)
 NUM_CURVES = 3
-NORMAL_SCORES = normal_scores(QUANTILE_LEVELS)
 _NORMAL_GAPS = [above - below for below, above in pairwise(NORMAL_SCORES)]
 
 

@@ -16,10 +16,13 @@ def normal_scores(levels: Sequence[float]) -> list[float]:
     return [NormalDist().inv_cdf(level) for level in levels]
 
 
+NORMAL_SCORES = normal_scores(QUANTILE_LEVELS)
+
+
 @cache
 def _weights(levels: tuple[float, ...]) -> list[list[float]]:
     """(levels, known levels): straight lines between the known levels' normal scores, and on past the last."""
-    known, wanted = (normal_scores(x) for x in (QUANTILE_LEVELS, levels))
+    known, wanted = NORMAL_SCORES, normal_scores(levels)
     weights = [[0.0] * len(known) for _ in wanted]
     for row, score in zip(weights, wanted, strict=True):
         above = bisect_left(known, score, 1, len(known) - 1)
@@ -52,6 +55,19 @@ def mean_of(quantiles: Tensor) -> Tensor:
 def band_width(quantiles: Tensor) -> Tensor:
     """The width of the 80% band."""
     return quantiles[..., QUANTILE_LEVELS.index(0.9)] - quantiles[..., QUANTILE_LEVELS.index(0.1)]
+
+
+def mean_deviation(quantiles: Tensor) -> Tensor:
+    """The quantiles' mean distance from the median: a width that a floor under most of them does not bring to zero."""
+    return (quantiles - quantiles[..., QUANTILE_LEVELS.index(0.5), None]).abs().mean(-1)
+
+
+def widen(quantiles: Tensor, doubt: Tensor) -> Tensor:
+    """`quantiles` (..., levels) with a further, independent normal error of size `doubt` (...)."""
+    median = quantiles[..., QUANTILE_LEVELS.index(0.5), None]
+    added = quantiles.new_tensor(NORMAL_SCORES) * doubt[..., None]
+    unit = torch.where(added != 0, added, 1.0)
+    return torch.where(added != 0, median + unit * (((quantiles - median) / unit).square() + 1).sqrt(), quantiles)
 
 
 def trust(width: Tensor, other_width: Tensor) -> Tensor:

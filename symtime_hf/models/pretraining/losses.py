@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from symtime_hf.models.configuration import QUANTILE_LEVELS
 from symtime_hf.models.features.hints import Hints
 from symtime_hf.models.features.scaling import masked_mean
-from symtime_hf.models.layers.heads import MEDIAN
+from symtime_hf.models.layers.quantiles import mean_deviation
 
 IGNORED = -100  # the label of a symbol that is not predicted
 CROP_TEMPERATURE = 0.1
@@ -52,10 +52,18 @@ def quantile_loss(quantiles: Tensor, hints: Hints, targets: Tensor) -> Total:
     """
     standard = (targets - hints.loc) / hints.scale
     known = standard.isfinite().float()
-    spread = (quantiles - quantiles[..., MEDIAN, None]).detach().abs().mean(-1)
+    spread = mean_deviation(quantiles.detach())
     loss = pinball(quantiles, standard.nan_to_num().clamp(-100, 100).float(), balanced=True)
     loss = loss / (masked_mean(spread, known) + 0.03)
     return Total((loss * known).sum(), known.sum())
+
+
+def covariate_loss(quantiles: Tensor, targets: Tensor, plain: Tensor) -> Total:
+    """Each row's quantile loss (rows, horizon), in units of the spread of this forecast and of a `plain` one."""
+    unit = (mean_deviation(quantiles.detach()).mean(1) * mean_deviation(plain).mean(1)).sqrt()
+    known = unit > 0
+    loss = pinball(quantiles[known], targets[known], balanced=True) / unit[known, None]
+    return Total(loss.clamp_max(100).mean(1).sum().float(), known.sum())
 
 
 def masked_patch_loss(predicted: Tensor, targets: Tensor) -> Total:

@@ -14,6 +14,7 @@ from transformers.utils import ModelOutput
 from symtime_hf.models.backbone import SymTimeModel
 from symtime_hf.models.base import SymTimePreTrainedModel
 from symtime_hf.models.configuration import SymTimeConfig
+from symtime_hf.models.features.covariates.adjustment import Adjustment
 from symtime_hf.models.features.history import History
 from symtime_hf.models.features.outline import outline
 from symtime_hf.models.features.scaling import flatten_channels
@@ -21,6 +22,7 @@ from symtime_hf.models.features.window import Window
 from symtime_hf.models.pretraining.losses import (
     IGNORED,
     Total,
+    covariate_loss,
     crop_loss,
     masked_patch_loss,
     masked_symbol_loss,
@@ -38,7 +40,7 @@ PAPER_LOSSES = {
     "distillation": 1 - ALPHA,
 }
 CONTRAST_LOSSES = {"series_to_symbol", "symbol_to_series", "distillation"}
-LOSS_NAMES = (*PAPER_LOSSES, "forecast", "gaps", "crops")
+LOSS_NAMES = (*PAPER_LOSSES, "forecast", "gaps", "crops", "covariates")
 
 
 @dataclass
@@ -95,6 +97,7 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
         forecast_batches: list[dict[str, Tensor]] | None = None,
         gap_batches: list[dict[str, Tensor]] | None = None,
         crops: Tensor | None = None,
+        covariate_batches: list[dict[str, Any]] | None = None,
     ) -> SymTimeForPreTrainingOutput:
         """Compute the losses that are switched on and that the given inputs allow.
 
@@ -109,6 +112,8 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
             gap_batches: Each has `series` (rows, time) with gaps, and the `targets` (rows, time) to put in them.
                 Everywhere NaN is a missing value, and counts in no loss.
             crops: (2 * series, time): a crop of each of some series, then another crop of each.
+            covariate_batches: Each has the `targets` (rows, horizon) that follow its `series`, and the other
+                arguments of `Adjustment.of`.
         """
         weights = {name: weight for name, weight in (self.config.loss_weights or PAPER_LOSSES).items() if weight}
         model, size = self.model, self.config.patch_length
@@ -126,7 +131,8 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
             masked, hidden_values = self._hide_patches(series, patch_mask)
             tokens.append(model.window_embedding(masked, channel_ids))
         crops = crops if "crops" in weights else None
-        if not tokens and crops is None:
+        families = (covariate_batches or []) if "covariates" in weights else []
+        if not (tokens or families) and crops is None:
             raise ValueError(f"None of the inputs serves the losses that are switched on: {', '.join(weights)}.")
         states = iter(encoded.last_hidden_state for encoded in (model.encoder(tokens) if tokens else ()))
 
@@ -138,6 +144,8 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
         if crops is not None:
             pooled = outline(model, crops, crops.shape[1])[1].last_hidden_state.mean(1)
             totals["crops"] = crop_loss(self.contrast.projections.series(pooled))
+        if families:
+            totals["covariates"] = reduce(add, (self._covariate_loss(**family) for family in families))
         logits = None
         if paired:
             state = next(states)
@@ -166,6 +174,13 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
     def _gap_loss(self, batch: dict[str, Tensor], window: Window, state: Tensor) -> Total:
         quantiles, hints = self.model.predict_gaps(window, state)
         return quantile_loss(quantiles, hints, window.patches(batch["targets"]))
+
+    def _covariate_loss(self, targets: Tensor, **arguments: Any) -> Total:
+        """It trains the gate alone, which so learns from the forecasts as they are."""
+        with torch.no_grad():
+            adjustment = Adjustment.of(horizon=targets.shape[1], **arguments)
+            both = self.model.forecast(adjustment.alternatives, targets.shape[1])[0]
+        return covariate_loss(self.model.covariate_gate(adjustment, both)[0], targets, both[len(targets) :])
 
     def _hide_patches(self, series: Tensor, patch_mask: Tensor | None) -> tuple[Window, Tensor]:
         """The window without the masked patches, and their standardised values, flat."""

@@ -9,7 +9,7 @@ from symtime_hf.models.configuration import SymTimeConfig
 from symtime_hf.models.features.scaling import interpolate_gaps, moments, moving_sum
 from symtime_hf.models.layers.cycles import SharedCycle
 from symtime_hf.models.layers.encoder import Encoded
-from symtime_hf.models.layers.heads import NORMAL_SCORES
+from symtime_hf.models.layers.quantiles import NORMAL_SCORES
 
 TREND_REACH = 12  # steps on each side of the moving average
 

@@ -17,7 +17,7 @@ from symtime_hf.models.features.scaling import check_channels, flatten_channels
 from symtime_hf.models.features.strides import SHORTEST_HISTORY, StridedViews, find_stride
 from symtime_hf.models.layers.encoder import Encoded
 from symtime_hf.models.layers.heads import MEDIAN
-from symtime_hf.models.layers.quantiles import band_width, mean_of, spread_of_latest, stop_at_zero, trust
+from symtime_hf.models.layers.quantiles import band_width, mean_of, spread_of_latest, stop_at_zero, trust, widen
 from symtime_hf.models.tasks.base import SymTimeReconstructionModel, by_channel, check_labels, like_input, task_forward
 
 
@@ -125,21 +125,28 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
                 raise ValueError("A model with a cycle_length reads no covariates; leave them out.")
             context = future_covariates, past_covariates, periods, shared_slopes, shared_season
             adjustment = adjust(self.model.readable(series) if not covariates else series, channels, horizon, *context)
-        rest = series if adjustment is None else adjustment.remainder
+        many = self.training and targets is not None and self.config.training_origins > 1 and not self.new_head
+        gated = covariates and not (many or self.new_head) and "covariates" in (self.model.config.trained_heads or ())
+        rest = series if adjustment is None else adjustment.alternatives if gated else adjustment.remainder
 
-        cut = None
-        if self.training and targets is not None and self.config.training_origins > 1 and not self.new_head:
+        cut = effects = None
+        if many:
+            assert targets is not None
             quantiles, cut, encoded = self._forecast_from_many_origins(rest, horizon, outputs)
             targets = cut(torch.cat([series, targets], 1))
         else:
             quantiles, encoded = self._forecast(rest[:, -self.config.reach :], horizon, outputs)
             if self.config.refine:
                 quantiles = self._with_older_steps(rest, quantiles)
-        effects = None
+        rows = series.shape[0]
         if adjustment is not None:
+            own = mean_of(quantiles[:rows, -horizon:]).detach()
+            if gated:
+                quantiles, share = self.model.covariate_gate(adjustment, quantiles)
+            else:
+                quantiles, share = widen(*adjustment.restore(quantiles, cut)), torch.ones_like(own)
             if covariates:
-                effects = like_input(adjustment.in_units(mean_of(quantiles[:, -horizon:]).detach()), past_values)
-            quantiles = adjustment.restore(quantiles, cut)
+                effects = like_input(adjustment.in_units(own) * share.detach()[..., None], past_values)
         recent = series[:, -self.config.reach :]
         self.account_for(quantiles, labels)
         if nonnegative or (nonnegative is None and self.config.refine):
@@ -150,8 +157,8 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
             loss=None if targets is None else self.series_loss(quantiles, targets, recent, channels),
             prediction_outputs=by_level[..., MEDIAN],
             quantile_outputs=by_level,
-            hidden_states=by_channel(encoded.hidden_states, channels),
-            attentions=encoded.attentions,
+            hidden_states=by_channel(_first_rows(encoded.hidden_states, rows), channels),
+            attentions=_first_rows(encoded.attentions, rows),
             mean_outputs=like_input(mean_of(latest), past_values),
             covariate_effects=effects,
         )
@@ -198,3 +205,7 @@ class SymTimeForForecasting(SymTimeReconstructionModel):
             return steps.unfold(1, horizon, size).masked_fill(~history.varied[:, -origins:, None], torch.nan).flatten(1)
 
         return quantiles.flatten(1, 2), cut, encoded
+
+
+def _first_rows(layers: tuple[Tensor, ...] | None, rows: int) -> tuple[Tensor, ...] | None:
+    return layers and tuple(layer[:rows] for layer in layers)

@@ -18,6 +18,7 @@ from symtime_hf.models.configuration import SymTimeConfig
 from symtime_hf.models.features.scaling import resample
 from symtime_hf.models.pretraining.losses import IGNORED
 from symtime_hf.models.pretraining.model import PAPER_LOSSES
+from symtime_hf.training.pretraining.families import family_batch
 from symtime_hf.training.recipe import Recipe
 
 # Patches in a series: share of the step's patches.
@@ -113,6 +114,8 @@ class Batches(Dataset):
             batch["gap_batches"] = [self._gaps(rng, indices, n, GAP_SHARE * total / 2) for n in sizes]
         if recipe.uses("crops"):
             batch["crops"] = self._crops(rng, indices, CROP_SHARE * total)
+        if recipe.uses("covariates"):
+            batch["covariate_batches"] = [family_batch(rng) for _ in range(recipe.batch_families)]
         return batch
 
     def indices(self, step: int) -> Iterator[int]:

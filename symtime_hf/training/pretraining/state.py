@@ -19,8 +19,8 @@ from symtime_hf.storage import atomic, atomic_files
 from symtime_hf.training.recipe import Recipe
 
 STATE = "state.safetensors"
-STATE_FORMAT = 2  # of that file; a checkpoint has a version of its own
-_HEAD_OF_LOSS = {"forecast": "forecast", "gaps": "reconstruction"}
+STATE_FORMAT = 3  # of that file; a checkpoint has a version of its own
+_HEAD_OF_LOSS = {"forecast": "forecast", "gaps": "reconstruction", "covariates": "covariates"}
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import torch
 from torch import Tensor
@@ -17,7 +16,6 @@ from symtime_hf.models.features.covariates.steps import Steps
 from symtime_hf.models.features.scaling import masked_mean
 
 _EXPLAINED = 0.25  # the mean effect at a series' zeros, in spreads, from which it accounts for them
-_NORMAL_SCORES = [NormalDist().inv_cdf(level) for level in QUANTILE_LEVELS]
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,7 @@ class Adjustment:
     doubt: Tensor  # (rows, past + horizon) the standard error of the effects, on the link's scale
     effects: Effects
     season: Tensor  # (rows, 1, horizon) on the link's scale
+    calendar_only: "Adjustment | None" = None  # if there are covariates, the same without their effects
 
     @classmethod
     def of(
@@ -56,8 +55,7 @@ class Adjustment:
         lent = lent if shared_season is None else shared_season[:, None].nan_to_num()
         with torch.autocast(series.device.type, enabled=False):
             if covariates is None:
-                none = torch.zeros_like(lent).float()
-                effects = Effects(Link.of(series), none, none[..., past:], none[..., past:], none[..., :past] > 0)
+                effects = Effects.none(Link.of(series), steps)
             else:
                 effects = fit_effects(series, covariates.detach(), known, steps, shared_slopes, lent)
             link, lent = effects.link, effects.link.of_change(lent)
@@ -65,14 +63,24 @@ class Adjustment:
             if maybe(needed := needs_calendar(series[:, 0], periods)[..., None]):
                 rest = link(series) - (effects.total + lent)[..., :past]
                 own, variance = (x * needed for x in LongSeason(series.isfinite(), horizon, periods).recall(rest))
-        factor, offset = (x[:, 0] for x in _affine(series, effects.total + lent + own, link, steps))
-        remainder = (series[:, 0] - offset[:, :past]) / factor[:, :past]
-        remainder = remainder.masked_fill(effects.unsure[:, 0], torch.nan)
-        doubt = F.pad((effects.variance + variance[..., past:]).sqrt()[:, 0], (past, 0))
-        return cls(remainder, factor, offset, doubt, effects, (lent + own)[..., past:])
 
-    def restore(self, quantiles: Tensor, cut: Callable[[Tensor], Tensor] | None = None) -> Tensor:
-        """The series' quantiles (rows, steps, levels) from the remainder's, wider by the doubt in the effects.
+        def taking_out(effects: Effects, calendar_only: "Adjustment | None" = None) -> "Adjustment":
+            factor, offset = (x[:, 0] for x in _affine(series, effects.total + lent + own, link, steps))
+            remainder = (series[:, 0] - offset[:, :past]) / factor[:, :past]
+            remainder = remainder.masked_fill(effects.unsure[:, 0], torch.nan)
+            doubt = F.pad((effects.variance + variance[..., past:]).sqrt()[:, 0], (past, 0))
+            return cls(remainder, factor, offset, doubt, effects, (lent + own)[..., past:], calendar_only)
+
+        return taking_out(effects, None if covariates is None else taking_out(Effects.none(link, steps)))
+
+    @property
+    def alternatives(self) -> Tensor:
+        """(2 * rows, past): the remainder, and then what the calendar alone leaves."""
+        assert self.calendar_only is not None
+        return torch.cat([self.remainder, self.calendar_only.remainder])
+
+    def restore(self, quantiles: Tensor, cut: Callable[[Tensor], Tensor] | None = None) -> tuple[Tensor, Tensor]:
+        """The series' quantiles (rows, steps, levels) from the remainder's, and the doubt (rows, steps) in its units.
 
         They are of the horizon, or of the steps that `cut` takes from (rows, past + horizon).
         """
@@ -80,12 +88,9 @@ class Adjustment:
             (cut(x) if cut else x[:, self.remainder.shape[1] :])[..., None].nan_to_num()
             for x in (self.factor, self.offset, self.doubt)
         )
-        link, scores = self.effects.link, quantiles.new_tensor(_NORMAL_SCORES)
-        median = quantiles[..., QUANTILE_LEVELS.index(0.5), None]
-        added = scores * doubt * (link.spread + link.bend * (median.detach() - link.centre)).clamp_min(0)
-        unit = torch.where(added != 0, added, 1.0)
-        widened = median + unit * (((quantiles - median) / unit).square() + 1).sqrt()
-        return torch.where(added != 0, widened, quantiles) * factor + offset
+        link, median = self.effects.link, quantiles[..., QUANTILE_LEVELS.index(0.5), None].detach()
+        slope = (link.spread + link.bend * (median - link.centre)).clamp_min(0)
+        return quantiles * factor + offset, (doubt * slope * factor)[..., 0]
 
     def in_units(self, mean: Tensor) -> Tensor:
         """(rows, horizon, columns): what each covariate adds where the remainder is `mean` (rows, horizon)."""

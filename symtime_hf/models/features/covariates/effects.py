@@ -30,6 +30,12 @@ class Effects:
     variance: Tensor  # (rows, 1, horizon) of the total
     unsure: Tensor  # (rows, 1, past) the steps at which a missing covariate hides what the series did by itself
 
+    @classmethod
+    def none(cls, link: Link, steps: Steps) -> "Effects":
+        zeros = torch.zeros_like(steps.phase, dtype=torch.float32)
+        past, ahead = zeros.tensor_split([steps.past], 2)
+        return cls(link, zeros, ahead, ahead, past > 0)
+
 
 def fit_effects(
     series: Tensor, covariates: Tensor, known: int, steps: Steps, shared_slopes: Tensor | None, shared_season: Tensor
