@@ -28,6 +28,8 @@ from symtime_hf.data.time.reading import find_time, from_epoch, read_time
 MAX_VALUES = 250_000_000
 """Steps times channels in one table, once its gaps are filled: 2 GB."""
 
+_SERIES = pd.Index(["series"])
+
 
 class TableOptions(TypedDict, total=False):
     """How to read a table. Each is found from the table when left out.
@@ -238,7 +240,7 @@ def _from_arrays(source: Any, data: Any) -> Panel:
                 f"series {number} has {values.shape[1]} channels and series 0 has {width}; pass them apart, or "
                 "set `axes` to 'series,channels,time' if time is their last axis"
             )
-    ids = pd.DataFrame(index=range(1)) if single else pd.DataFrame({"series": range(len(series))})
+    ids = pd.DataFrame(np.empty((1, 0))) if single else pd.DataFrame(np.arange(len(series))[:, None], columns=_SERIES)
     flat = all(values.ndim == 1 for values in arrays)
     channels: list[Any] = ["value"] if flat else list(range(width))
     return Panel(series, channels, ids, TimeAxis.counting(len(series)), "step", source, None, single, flat)

@@ -59,17 +59,21 @@ class WindowEmbedding(nn.Module):
 
     def forward(self, window: Window, channel_ids: Tensor | None = None) -> Tokens:
         """With `channel_ids` (batch, channels), a sample's channels form one sequence, aligned in time."""
-        embeddings, visible = self.patches(window.features), window.present
-        positions = torch.arange(visible.shape[1], device=visible.device)
+        embeddings, visible, positions = self.patches(window.features), window.present, None
         if channel_ids is not None:
             # Standardising hides a formula's outer constants, so they are given back here.
             magnitudes = squash(torch.cat([window.loc, (window.scale + 1e-6).log()], -1).nan_to_num())
             role = self.roles(channel_ids.flatten()) + self.magnitudes(magnitudes.to(self.roles.weight.dtype))
             embeddings = (embeddings + role[:, None].to(embeddings.dtype)).unflatten(0, channel_ids.shape).flatten(1, 2)
-            visible, positions = visible.view(len(channel_ids), -1), positions.repeat(channel_ids.shape[1])
-        summary = self.summary(positions.new_zeros(1)).to(embeddings.dtype).expand(embeddings.shape[0], 1, -1)
-        positions = torch.cat([positions, positions[-1:] + 1])
-        return Tokens(torch.cat([embeddings, summary], 1), positions, F.pad(visible, (0, 1), value=True), causal=False)
+            order = torch.arange(visible.shape[1], device=visible.device)
+            visible, positions = (
+                visible.view(len(channel_ids), -1),
+                torch.cat([order.repeat(channel_ids.shape[1]), order[-1:] + 1]),
+            )
+        summary = (
+            self.summary(visible.new_zeros(1, dtype=torch.long)).to(embeddings.dtype).expand(embeddings.shape[0], 1, -1)
+        )
+        return Tokens(torch.cat([embeddings, summary], 1), F.pad(visible, (0, 1), value=True), False, positions)
 
 
 class SymTimeModel(SymTimePreTrainedModel):
@@ -153,8 +157,7 @@ class SymTimeModel(SymTimePreTrainedModel):
         return History(self.readable(series[:, -config.reach :]), config.patch_length, config.context_patches)
 
     def history_tokens(self, history: History) -> Tokens:
-        positions = torch.arange(history.started.shape[1], device=history.started.device)
-        return Tokens(self.history_embedding(history.features), positions, history.started, causal=True)
+        return Tokens(self.history_embedding(history.features), history.started, causal=True)
 
     def predict_future(self, history: History, hidden: Tensor, offsets: Tensor) -> tuple[Tensor, Hints]:
         """Quantiles (rows, n, offsets, steps, levels) of future patches, seen from each of the last n patches."""

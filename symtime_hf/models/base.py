@@ -15,6 +15,7 @@ from symtime_hf.hub.saving import save_model
 from symtime_hf.models.configuration import CHECKPOINTS, SymTimeConfig, locate
 from symtime_hf.models.devices import off_mps
 from symtime_hf.models.layers.cycles import SharedCycle
+from symtime_hf.models.layers.gate import CovariateGate
 
 PRETRAINED_HEADS = {"forecast", "reconstruction", "detection", "covariates"}
 
@@ -71,14 +72,14 @@ class SymTimePreTrainedModel(PreTrainedModel):
 
     def finish_loading(self, report: dict[str, Any]) -> None:
         """A head counts as trained only if it, and every layer under it, came whole from the checkpoint."""
-        lacks_head = "detection" not in (self.config.trained_heads or ())  # as in format 1
-        if lacks_head and hasattr(self.base_model, "detection_head"):
-            supply_detection_head(self.base_model)
-        if "covariates" not in (self.config.trained_heads or ()):
-            self.base_model.get_submodule("covariate_gate").reset()  # type: ignore[operator]
+        backbone, trained = self.base_model, self.config.trained_heads or ()
+        if hasattr(backbone, "detection_head") and "detection" not in trained:  # as in format 1
+            supply_detection_head(backbone)
+        if isinstance(gate := getattr(backbone, "covariate_gate", None), CovariateGate) and "covariates" not in trained:
+            gate.reset()
         fresh = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
-        backbone = {key for key in fresh if self.base_model is self or key.startswith("model.")}
-        if backbone or any("encoder.layers." in key for key in report["unexpected_keys"]):
+        fresh_backbone = any(backbone is self or key.startswith("model.") for key in fresh)
+        if fresh_backbone or any("encoder.layers." in key for key in report["unexpected_keys"]):
             kept = {"detection"}
         else:
             kept = PRETRAINED_HEADS | ({self.new_head} if self.new_head and not fresh else set())

@@ -7,8 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from symtime_hf.models.constants import constant, remembered
+from symtime_hf.models.devices import without_autocast
 from symtime_hf.models.features.hints import Hints
 from symtime_hf.models.features.levels import Levels
+from symtime_hf.models.features.profiles import EARLIER, NUM_CYCLES, NUM_PROFILES, Cycles, per_profile
 from symtime_hf.models.features.scaling import (
     TINY,
     Rows,
@@ -19,11 +22,31 @@ from symtime_hf.models.features.scaling import (
     running_total,
     squash,
 )
-from symtime_hf.models.features.seasonality import NUM_CYCLES, NUM_PERIODS, NUM_PROFILES, find_periods, fold
+from symtime_hf.models.features.seasonality import NUM_PERIODS, find_periods
 
 _OFFSET_SCALES = (0.5, 1, 2, 4, 8, 16, 32, 64)
 # The search for periods is the costly part, so all but the latest patches take theirs from every fourth one.
 _ALWAYS_SEARCHED, _SEARCH_STRIDE = 12, 4
+
+
+@remembered
+def _searches(count: int, kept: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The patches at which to search, and for each of the last `kept` the latest of those searches."""
+    first = count - kept
+    searched = tuple(
+        patch
+        for patch in range(max(0, first - _SEARCH_STRIDE + 1), count)
+        if count - patch <= _ALWAYS_SEARCHED or (count - 1 - patch) % _SEARCH_STRIDE == 0
+    )
+    return searched, tuple(bisect_right(searched, patch) for patch in range(first, count))
+
+
+@remembered
+def _step_weights(patch_length: int, device: torch.device) -> Tensor:
+    """(steps, 5): the last step, the last few, all of them, their places about the middle, and the squares of those."""
+    back = torch.arange(patch_length - 1, -1, -1, dtype=torch.float32, device=device)
+    place = back.mean() - back
+    return torch.stack([0.1**back, 0.7**back, torch.ones_like(back), place, place.square()], 1)
 
 
 @dataclass
@@ -54,6 +77,7 @@ class History:
     def num_future_features(patch_length: int) -> int:
         return NUM_PERIODS * patch_length + len(_OFFSET_SCALES) + 2 + NUM_PROFILES + 2 * NUM_PERIODS
 
+    @without_autocast
     def __init__(self, series: Tensor, patch_length: int, num_patches: int | None = None) -> None:
         self.rows = Rows.of(series, patch_length)
         self.levels = levels = Levels(self.rows, patch_length)
@@ -62,12 +86,13 @@ class History:
         self.anchor, self.scale = levels.anchor[:, kept], levels.scale[:, kept]
         self.step = (levels.step[:, kept] / self.scale).float()
         self.started = self.age[..., 0] > 0
-        self.cycles = -torch.arange(1, NUM_CYCLES + 1, device=series.device)
+        self.standard, self.seen = self._standard(levels.values[:, kept]), levels.seen[:, kept].float()
+        self.cycles = Cycles(self.rows, levels.filled, EARLIER)
 
         self.periods, strengths = self._find_periods()
         lowest = levels.lowest()
         means = self._standard(torch.cat([levels.local, levels.recent(levels.values, 1.0), lowest], -1)[:, kept])
-        slopes = (torch.cat([levels.slope(0.6), levels.slope(0.97)], -1)[:, kept] / self.scale).float()
+        slopes = (levels.slopes()[:, kept] / self.scale).float()
         self.floor = means[..., -1:]
         remainder = self._remainder()
         self.options = self._options(remainder, means, slopes)
@@ -94,66 +119,51 @@ class History:
         swings = levels.patches(levels.filled - moving_sum(levels.filled, 31, 0) / 32)
         signals = [x / (levels.recent(x.abs(), 0.95) + TINY) for x in (levels.changes, swings)]
         stacked = torch.stack(signals, 1).flatten(2).float().clamp(-5, 5)
-        described = range(count)[self.kept]
-        searched = [
-            patch
-            for patch in range(max(0, described[0] - _SEARCH_STRIDE + 1), count)
-            if count - patch <= _ALWAYS_SEARCHED or (count - 1 - patch) % _SEARCH_STRIDE == 0
-        ]
-        latest = [bisect_right(searched, patch) for patch in described]
+        searched, latest = _searches(count, len(self.ends))
         periods, strengths = find_periods(stacked, self.rows.start, len(self.within), searched)
-        return F.pad(periods, (0, 0, 1, 0), value=1)[:, latest], F.pad(strengths, (0, 0, 1, 0))[:, latest]
+        index = constant(latest, periods)
+        return F.pad(periods, (0, 0, 1, 0), value=1)[:, index], F.pad(strengths, (0, 0, 1, 0))[:, index]
 
     def _remainder(self) -> _Remainder:
         """Each patch, less what earlier cycles would have predicted for it."""
-        levels, within = self.levels, self.within
-        steps = (self.ends - len(within) + within)[:, None]
-        fitted = fold(self.rows, levels.filled, self.periods, steps, self.cycles, self.ends[..., None, None])
-        left = self._standard(levels.values[:, self.kept])[:, :, None] - fitted.shapes / self.scale.float()[..., None]
-        weight = levels.seen[:, self.kept, None].float() * (fitted.known + 1e-3)
-        level = masked_mean(left, weight)
-        latest = [masked_mean(left, weight * keep ** within.flip(0)) for keep in (0.1, 0.7)]
-        noise, centred = (left - level) * weight, within - masked_mean(within, weight)
-        trend = (noise * centred).sum(-1, keepdim=True) / ((weight * centred**2).sum(-1, keepdim=True) + 0.1)
-        return _Remainder(torch.cat([*latest, level], -1), trend, noise, masked_mean(noise.abs(), weight)[..., 0])
+        size, ends = len(self.within), self.ends[..., None]
+        fitted = self.cycles.fold(self.periods[..., None], ends + (self.within - size), ends)
+        left = self.standard[:, :, None] - fitted.shapes / self.scale.float()[..., None]
+        weight = self.seen[:, :, None] * per_profile(fitted.known + 1e-3, 1 + 1e-3)
+        sums, masses = (x @ _step_weights(size, left.device) for x in (left * weight, weight))
+        means = sums[..., :3] / masses[..., :3].clamp_min(1e-20)
+        level, (mass, place, square) = means[..., 2:], masses[..., 2:].split(1, -1)
+        trend = (sums[..., 3:4] - level * place) / (square - place * place / mass.clamp_min(1e-20) + 0.1)
+        noise = (left - level) * weight
+        return _Remainder(means, trend, noise, masked_mean(noise.abs(), weight)[..., 0])
 
     def _options(self, remainder: _Remainder, means: Tensor, slopes: Tensor) -> Tensor:
         """(rows, patches, profiles, levels + trends): what each profile may stand on, and what it may add."""
-
-        def per_profile(per_period: Tensor) -> Tensor:
-            return F.pad(torch.cat([per_period, per_period], -1), (1, 0))[..., None]
-
-        def shared(x: Tensor) -> Tensor:
-            return x[:, :, None].expand(-1, -1, NUM_PROFILES, -1)
-
-        latest, previous, longest = self._cycle_means()
-        cycle_trend = (latest - previous) * (self.age >= 2 * self.periods) * (self.periods > 1) / self.periods
+        cycle_means, cycle_trend = per_profile(self._cycle_means()).split([2, 1], -1)
         # A patch with nothing observed leaves only the last cycle to stand on.
-        near = torch.where(self.levels.count[:, self.kept, None] > 0, remainder.levels, per_profile(latest))
-        levels = [near, per_profile(latest), per_profile(longest), shared(means)]
-        return torch.cat([*levels, remainder.trend, per_profile(cycle_trend), shared(slopes)], -1)
+        near = torch.where(self.levels.count[:, self.kept, None] > 0, remainder.levels, cycle_means[..., :1])
+        means, slopes = (x[:, :, None].expand(-1, -1, NUM_PROFILES, -1) for x in (means, slopes))
+        return torch.cat([near, cycle_means, means, remainder.trend, cycle_trend, slopes], -1)
 
-    def _cycle_means(self) -> tuple[Tensor, Tensor, Tensor]:
-        """For each period, the mean of the latest cycle, of the one before, and of the last few whole ones."""
-        total, period = running_total(self.levels.filled), self.periods
+    def _cycle_means(self) -> Tensor:
+        """(rows, patches, periods, 3): the latest cycle's mean, that of the last few, and the slope between two."""
+        period = self.periods
         whole = (self.age // period).clamp(1, NUM_CYCLES) * period
-        ends = self.ends.expand_as(period)
-        now, one, two, many = (pick(total, (ends - back).clamp_min(0)) for back in (0, period, 2 * period, whole))
-        means = (now - one) / period, (one - two) / period, (now - many) / whole
-        return self._standard(means[0]), self._standard(means[1]), self._standard(means[2])
+        backs = torch.stack([torch.zeros_like(period), period, 2 * period, whole], -1)
+        now, one, two, many = pick(
+            running_total(self.levels.filled), (self.ends[..., None] - backs).clamp_min(0)
+        ).unbind(-1)
+        latest, previous, longest = self._standard(
+            torch.stack([(now - one) / period, (one - two) / period, (now - many) / whole])
+        )
+        slope = (latest - previous) * ((self.age >= 2 * period) & (period > 1)) / period
+        return torch.stack([latest, longest, slope], -1)
 
     def _course(self, remainder: _Remainder) -> Tensor:
         """Step by step: the values, their changes, the gaps, and the noise under each steady profile."""
-        values, changes, seen, step = (
-            x[:, self.kept] for x in (self.levels.values, self.levels.changes, self.levels.seen, self.levels.step)
-        )
-        parts = [
-            squash(self._standard(values)) * seen.float() * 1.5,
-            squash((changes / step).float()),
-            seen.float() - 1,
-            squash(remainder.noise[:, :, -NUM_PERIODS:].flatten(2) / self.step),
-        ]
-        return torch.cat(parts, -1)
+        changes = (self.levels.changes / self.levels.step)[:, self.kept].float()
+        noise = remainder.noise[:, :, -NUM_PERIODS:].flatten(2) / self.step
+        return torch.cat([squash(self.standard) * self.seen * 1.5, squash(changes), self.seen - 1, squash(noise)], -1)
 
     def _movement(self) -> Tensor:
         """How the level, the scale and the size of a step differ from the patch before."""
@@ -179,14 +189,14 @@ class History:
         ends, periods, scale, step = self.ends[last], self.periods[:, last], self.scale[:, last], self.step[:, last]
         ahead = offsets[..., None] * patch_length + self.within  # (rows, n, offsets, steps)
         steps = ends[..., None] + ahead.flatten(2)[:, :, None] % periods[..., None]
-        profiles = fold(self.rows, self.levels.filled, periods, steps, self.cycles, ends[..., None, None])
+        profiles = self.cycles.fold(periods[..., None], steps, ends[..., None])
         shapes, scatter = (
             (x / scale.float()[..., None]).unflatten(-1, (-1, patch_length)).transpose(2, 3)
             for x in (profiles.shapes, profiles.scatter)
         )
 
         distance = ahead[..., None, :] + 1.0
-        spans = distance.new_tensor([patch_length, 12 * patch_length, 4 * patch_length, 1e5])[:, None]
+        spans = constant((patch_length, 12 * patch_length, 4 * patch_length, 1e5), distance)[:, None]
         curves = [
             torch.ones_like(distance),
             0.65 ** (distance - 1),
@@ -194,7 +204,7 @@ class History:
         ]
         hints = Hints(
             shapes=shapes,
-            scatter=F.pad(torch.cat([scatter, scatter], -2), (0, 0, 1, 0)),
+            scatter=per_profile(scatter),
             options=self.options[:, last, None, :, :, None],
             reach=distance / (1 + distance / spans),
             curves=torch.cat(curves, -2),
@@ -208,7 +218,7 @@ class History:
         turn = 2 * torch.pi * (ahead[..., :1] % periods[:, :, None]) / periods[:, :, None]
         features = [
             squash(shapes[..., -NUM_PERIODS:, :]).flatten(-2),
-            (-offset / offset.new_tensor(_OFFSET_SCALES)).exp() * 2 - 1,
+            (-offset / constant(_OFFSET_SCALES, offset)).exp() * 2 - 1,
             offset.log1p() - 1,
             (offset * patch_length / (self.age[:, last, None] + 1)).log1p(),
             (shapes.abs().mean(-1) + 0.1).log() + 1,

@@ -3,7 +3,19 @@
 import torch
 from torch import Tensor
 
+from symtime_hf.models.constants import remembered
 from symtime_hf.models.features.scaling import TINY, Rows, differences, masked_mean
+
+MEMORIES = (0.6, 0.97, 0.8, 0.85, 0.93, 0.95, 1.0)
+"""What a patch may weigh, as a share of the next. The slopes have the first two."""
+
+
+@remembered
+def _grid(length: int, patch_length: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """The steps of a patch, each patch's end (patches, 1), and its weight (patches, memories)."""
+    ends = torch.arange(patch_length, length + 1, patch_length, device=device)[:, None]
+    behind = ((length - ends) // patch_length).double()
+    return torch.arange(patch_length, device=device), ends, behind.new_tensor(MEMORIES) ** behind
 
 
 class Levels:
@@ -19,14 +31,16 @@ class Levels:
 
     def __init__(self, rows: Rows, patch_length: int) -> None:
         self.filled = rows.values.gather(1, rows.before)  # (rows, time): a gap repeats the value before it
-        self.within = torch.arange(patch_length, device=rows.values.device)
-        self.ends = torch.arange(patch_length, self.filled.shape[1] + 1, patch_length).to(self.within)[:, None]
+        self.within, self.ends, self._fading = _grid(self.filled.shape[1], patch_length, self.filled.device)
         self.age = (self.ends - rows.start[:, None]).clamp_min(0)
         self.values, self.changes = self.patches(self.filled), self.patches(differences(self.filled))
         self.seen = self.patches(rows.observed).double()
         self.count = self.seen.sum(-1, keepdim=True)
-        self._behind = ((self.ends[-1] - self.ends) // patch_length).double()
-        self._memories: dict[float, tuple[Tensor, Tensor]] = {}
+        weight = (self.count * self._fading).cumsum(1)
+        self._weight = torch.where(weight > 0, weight, 1.0)
+        self._memories = dict(
+            zip(MEMORIES, zip(self._fading.split(1, 1), self._weight.split(1, 2), strict=True), strict=True)
+        )
 
         self.anchor = torch.where(self.count > 0, masked_mean(self.values, self.seen), self.values[..., -1:])
         self.local = self.recent(self.values, 0.85)
@@ -35,23 +49,19 @@ class Levels:
         self.step = self.recent(self.changes.abs(), 0.8) + 0.02 * self.scale
 
     def patches(self, x: Tensor) -> Tensor:
-        return x.unflatten(1, (-1, len(self.within)))
+        return x.reshape(x.shape[0], -1, self.within.shape[0])
 
     def recent(self, x: Tensor, keep: float) -> Tensor:
         """The mean of the observed steps so far, each patch weighing `keep` times the next."""
-        if keep not in self._memories:
-            fading = keep**self._behind
-            weight = (self.count * fading).cumsum(1)
-            self._memories[keep] = fading, torch.where(weight > 0, weight, 1.0)
         fading, weight = self._memories[keep]
         return ((x * self.seen).sum(-1, keepdim=True) * fading).cumsum(1) / weight
 
-    def slope(self, keep: float) -> Tensor:
-        """Of a line fitted with the weights of `recent`."""
-        time = (self.age - len(self.within) + self.within).double()
-        centre = self.recent(time, keep)
-        covariance = self.recent(time * self.values, keep) - centre * self.recent(self.values, keep)
-        return covariance / (self.recent(time**2, keep) - centre**2 + 0.1)
+    def slopes(self) -> Tensor:
+        """(rows, patches, 2): of lines fitted with the weights of `recent`, with a short memory and a long one."""
+        time = (self.age + (self.within - len(self.within))).double()
+        sums = (torch.stack([time, self.values, time * self.values, time * time]) * self.seen).sum(-1, keepdim=True)
+        centre, level, product, square = (sums * self._fading[:, :2]).cumsum(2) / self._weight[..., :2]
+        return (product - centre * level) / (square - centre * centre + 0.1)
 
     def lowest(self) -> Tensor:
         """The lowest value so far. ONNX has no cumulative minimum, so the reach doubles in turns."""

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from symtime_hf.models.chunks import maybe
+
 MOST = 3  # on each side; more than that is a pattern
 FEWEST_VALUES = 4 * MOST
 LIMIT = 30  # times the range of all the other values
@@ -18,6 +20,8 @@ def hide_outliers(series: Tensor) -> Tensor:
     seen = ~series.isnan()
     high, low = (sign * torch.where(seen, sign * series, -torch.inf).topk(MOST + 1).values[:, -1:] for sign in (1, -1))
     wild = torch.maximum(series - high, low - series) > LIMIT * (high - low)
+    if not maybe(wild):
+        return series
     count = seen.long().cumsum(1)
     ends_wild = (wild & (count == count[:, -1:])).any(1, keepdim=True)
     return series.masked_fill(wild & ~ends_wild & (high > low) & (count[:, -1:] >= FEWEST_VALUES), torch.nan)

@@ -5,10 +5,13 @@ Magnitudes are handled in float64, so that a wave of size 1 on a level of 1e12 s
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+from symtime_hf.models.constants import constant
 
 TINY = 1e-7  # the smallest scale, as a share of a series' range
 
@@ -23,7 +26,8 @@ class Rows:
     unit: Tensor  # (rows, 1) the furthest distance from it; 0 for a constant series
     start: Tensor  # (rows, 1) index of the first observed value
     before: Tensor  # (rows, time) index of the nearest observed value at or before each step, else the first
-    after: Tensor  # (rows, time) the same, at or after each step, else the last
+    places: Tensor  # (rows, time + 1) the index of the n-th observed value, from n = 1
+    rank: Tensor  # (rows, time) the number of observed values up to each step
 
     @classmethod
     def of(cls, series: Tensor, patch_length: int, stride: int | None = None) -> "Rows":
@@ -34,15 +38,17 @@ class Rows:
         observed = ~series.isnan()
         rank = observed.long().cumsum(1)
         time = torch.arange(series.shape[1], device=series.device).expand_as(rank)
-        # where[n] is the index of the n-th observed value; the missing ones all land in where[0].
-        where = torch.zeros_like(F.pad(rank, (1, 0))).scatter(1, rank * observed, time)
-        before = where.gather(1, rank.clamp_min(1))
-        after = where.gather(1, torch.minimum(rank + ~observed, rank[:, -1:]))
-        start = where[:, 1:2]
+        places = torch.zeros_like(F.pad(rank, (1, 0))).scatter(1, rank * observed, time)
+        before, start = places.gather(1, rank.clamp_min(1)), places[:, 1:2]
         origin = series.gather(1, start)
         values = torch.where(observed, series - origin, 0.0)
         unit = values.abs().amax(1, keepdim=True)
-        return cls(values / torch.where(unit > 0, unit, 1.0), observed, origin, unit, start, before, after)
+        return cls(values / torch.where(unit > 0, unit, 1.0), observed, origin, unit, start, before, places, rank)
+
+    @cached_property
+    def after(self) -> Tensor:
+        """Like `before`, at or after each step, else the last."""
+        return self.places.gather(1, torch.minimum(self.rank + ~self.observed, self.rank[:, -1:]))
 
     def interpolate(self, values: Tensor) -> Tensor:
         """Straight lines between the observed steps of `values` (rows, k, time), level past the ends."""
@@ -139,7 +145,7 @@ def trailing_mean(x: Tensor, span: int, fewest: int = 0) -> Tensor:
 def quantiles_of(series: Tensor, levels: Sequence[float]) -> Tensor:
     """(rows, levels), of the values in each row that are not NaN."""
     count = (~series.isnan()).sum(1, keepdim=True)
-    place = (count - 1).clamp_min(0) * series.new_tensor(levels)
+    place = (count - 1).clamp_min(0) * constant(tuple(levels), series)
     ordered = torch.where(series.isnan(), torch.inf, series).sort(1).values
     below, above = (ordered.gather(1, index.long()) for index in (place.floor(), place.ceil()))
     return below + (above - below) * (place - place.floor())

@@ -1,7 +1,4 @@
-"""Finding a series' periods, and what other cycles say of each step.
-
-This is the paper's split into trend and periodic parts, made an input of the network. It has no weights.
-"""
+"""Finding a series' periods."""
 
 from dataclasses import dataclass
 
@@ -9,65 +6,92 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from symtime_hf.models.features.scaling import TINY, Rows, masked_mean, pick, running_total
+from symtime_hf.models.constants import remembered
+from symtime_hf.models.features.scaling import TINY, running_total
 
 NUM_PERIODS = 3
-NUM_CYCLES = 8
-NUM_PROFILES = 1 + 2 * NUM_PERIODS  # none, then a quick and a steady one for each period
 LONGEST_FREE_PERIOD = 384
 CALENDAR = (4, 7, 12, 24, 48, 52, 96, 144, 168, 288, 336, 364, 672, 1008)
+_NONE = -9.0  # the score of a lag that cannot be a period
 
 
-def find_periods(signals: Tensor, start: Tensor, patch_length: int, at: list[int]) -> tuple[Tensor, Tensor]:
+@dataclass(frozen=True)
+class _Search:
+    """The lags to try, every one up to `free` and then those `further` back, at the ends of some patches."""
+
+    free: int
+    further: list[int]
+    lags: Tensor  # (lags,) float, like the next four
+    fewest_pairs: Tensor
+    prior: Tensor  # what a lag is worth for being in the calendar
+    caution: Tensor  # what it loses for each unit of doubt
+    brevity: Tensor
+    calendar: Tensor  # the places of lag 1 and of the calendar's lags
+    ends: Tensor  # (ends, 1)
+    before: Tensor  # (ends, patches) 1 for the patches up to each end
+
+
+@remembered
+def _search(length: int, patch_length: int, at: tuple[int, ...], device: torch.device) -> _Search:
+    free = min(LONGEST_FREE_PERIOD, length - 1)
+    further = [lag for lag in CALENDAR if free < lag < length]
+    listed = [*range(1, free + 1), *further]
+    lags = torch.tensor(listed, dtype=torch.float32, device=device)
+    customary = lags.new_tensor([lag in CALENDAR for lag in listed])
+    ends = torch.arange(patch_length, length + 1, patch_length, device=device)[:, None]
+    return _Search(
+        free,
+        further,
+        lags,
+        fewest_pairs=(lags / 4).clamp_min(3).masked_fill(lags == 1, torch.inf),
+        prior=0.05 * customary,
+        caution=1.5 - 0.9 * customary,
+        brevity=lags**-0.2,
+        calendar=ends.new_tensor([place for place, lag in enumerate(listed) if lag == 1 or lag in CALENDAR]),
+        ends=ends[list(at)],
+        before=(ends[list(at)] >= ends.T).float(),
+    )
+
+
+def find_periods(signals: Tensor, start: Tensor, patch_length: int, at: tuple[int, ...]) -> tuple[Tensor, Tensor]:
     """Three periods and their strengths, each (rows, len(at), 3), from the steps up to the end of the patches `at`.
 
     `signals` (rows, 2, time) holds a series' changes and its swings about a moving average, zero before `start`.
     A lag is strong when it repeats a signal better than the shorter lags do on average. The first two periods
     are the best for each signal; the third is the best calendar period left. A period of 1 means none.
     """
-    length, device = signals.shape[-1], signals.device
-    calendar = [lag for lag in CALENDAR if lag < length]
-    free = min(LONGEST_FREE_PERIOD, length - 1)
-    listed = [*range(1, free + 1), *(lag for lag in calendar if lag > free)]
-    lags = torch.tensor(listed, device=device)
-    ends = torch.arange(patch_length, length + 1, patch_length, device=device)[:, None]
-
-    products = _lag_products(signals, patch_length, free, listed[free:])
-    with torch.autocast(device.type, enabled=False):
-        products, ends = (ends[at] >= ends.T).float() @ products, ends[at]
-
+    search = _search(signals.shape[-1], patch_length, at, signals.device)
+    lags, ends = search.lags, search.ends
+    products = search.before @ _lag_products(signals, patch_length, search.free, search.further)
     energy = running_total(signals.square())
-    mismatch, pairs = lag_mismatch(energy, products, start, ends, lags)
-    doubt = pairs.clamp_min(1).rsqrt()
+    mismatch, pairs = lag_mismatch(energy, products, start, ends, lags.long())
     chance = 2 * energy[:, :, ends] / (ends - start[:, None, None]).clamp_min(1)
     # Differencing makes neighbours disagree, which would flatter every lag just above 1.
     mismatch = torch.cat([torch.minimum(mismatch[..., :1], chance), mismatch[..., 1:]], -1)
-    usual = mean_so_far(mismatch)
+    usual, doubt = mean_so_far(mismatch), pairs.clamp_min(1).rsqrt()
     floor = usual * (0.01 + 2 * doubt.square()) + TINY
     strength = ((usual + floor) / (mismatch + floor)).log()
-
-    customary = torch.tensor([float(lag in calendar) for lag in listed], device=device)
-    score = (strength + doubt * (customary * 0.9 - 1.5) + 0.05 * customary) * lags**-0.2
-    score = score.masked_fill((pairs < (lags / 4).clamp_min(3)) | (lags == 1), -9.0)
+    score = (strength + (search.prior - doubt * search.caution)) * search.brevity
+    score = score.masked_fill(pairs < search.fewest_pairs, _NONE)
 
     def best(score: Tensor, strength: Tensor, lags: Tensor) -> tuple[Tensor, Tensor]:
-        top, index = score.max(-1, keepdim=True)
-        return torch.where(top > -9, lags[index], 1), torch.where(top > -9, strength.gather(-1, index), 0.0)
+        index = score.max(-1, keepdim=True).indices  # with no candidate it is the first, which is lag 1
+        return lags[index], strength.gather(-1, index)
 
-    def near(lags: Tensor, period: Tensor) -> Tensor:
-        return (lags.float() - period.float()).abs() <= 0.12 * period
+    def apart(score: Tensor, lags: Tensor, period: Tensor) -> Tensor:
+        return score.masked_fill((lags - period).abs() <= 0.12 * period, _NONE)
 
-    first = best(score[:, 0], strength[:, 0], lags)
-    second = best(score[:, 1].masked_fill(near(lags, first[0]), -9.0), strength[:, 1], lags)
-    kept = [0, *(listed.index(lag) for lag in calendar)]
-    lags, score = lags[kept], score[..., kept].mean(1)
+    scores, strengths = score.unbind(1), strength.unbind(1)
+    first = best(scores[0], strengths[0], lags)
+    second = best(apart(scores[1], lags, first[0]), strengths[1], lags)
+    lags = lags[search.calendar]
+    score, strength = (x.index_select(3, search.calendar).mean(1) for x in (score, strength))
     # A week of days, or a year of weeks, tells more than another few of them.
     nested = (lags == 7 * first[0]) | (lags == 7 * second[0]) | (lags == 52 * first[0])
-    score = torch.where(nested & (score > 0), 2 * score, score)
-    score = score.masked_fill(near(lags, first[0]) | near(lags, second[0]), -9.0)
-    third = best(score, strength[..., kept].mean(1), lags)
-    periods, strengths = zip(first, second, third, strict=True)
-    return torch.cat(periods, -1), torch.cat(strengths, -1)
+    score = torch.where(nested, score + score.relu(), score)
+    third = best(apart(apart(score, lags, first[0]), lags, second[0]), strength, lags)
+    periods, found = (torch.cat(parts, -1) for parts in zip(first, second, third, strict=True))
+    return periods.long(), torch.where(periods > 1, found, 0.0)
 
 
 def lag_mismatch(energy: Tensor, products: Tensor, start: Tensor, ends: Tensor, lags: Tensor) -> tuple[Tensor, Tensor]:
@@ -96,46 +120,6 @@ def _lag_products(signals: Tensor, patch_length: int, free: int, further: list[i
     earlier = F.pad(signals, (free, 0)).unfold(2, free + patch_length, patch_length)
     near = steps[0] * earlier[..., :free]
     for step in range(1, patch_length):
-        near.addcmul_(steps[step], earlier[..., step : step + free])
+        near.addcmul_(steps[step], earlier.narrow(3, step, free))
     far = (signals * F.pad(signals[..., :-lag], (lag, 0)) for lag in further)
     return torch.cat([near.flip(-1), *(x.unflatten(2, (-1, patch_length)).sum(-1, keepdim=True) for x in far)], -1)
-
-
-@dataclass
-class Profiles:
-    shapes: Tensor  # (rows, patches, NUM_PROFILES, steps) the seasonal part of each step
-    known: Tensor  # (rows, patches, NUM_PROFILES, steps) 1 where some cycle had that step
-    scatter: Tensor  # (rows, patches, NUM_PERIODS, steps) how far the cycles disagree
-
-
-def fold(rows: Rows, filled: Tensor, periods: Tensor, steps: Tensor, cycles: Tensor, ends: Tensor | int) -> Profiles:
-    """Average the values some whole cycles from `steps`, each less the mean of the cycle around it.
-
-    Args:
-        filled: (rows, time) the values, with gaps filled.
-        periods: (rows, patches, NUM_PERIODS).
-        steps: (rows, patches, NUM_PERIODS, steps), or what broadcasts to it.
-        cycles: (cycles,) how many periods away to look; negative is back.
-        ends: (patches, 1, 1, 1) the first step that a patch may not read.
-    """
-    length, start = filled.shape[1], rows.start[..., None, None, None]
-    period = periods[..., None, None]
-    source = steps[..., None, :] + cycles[:, None] * period  # (rows, patches, periods, cycles, steps)
-    # These indices are the largest tensors of a forecast, so they are changed in place.
-    first = (source - period // 2).clamp_(start, (ends - period).clamp_min(0))
-    source = source.clamp_(-1, length).add_(1)
-    present, values = (pick(F.pad(x.float(), (1, 1)), source) for x in (rows.observed, filled))
-    total = running_total(filled).float()
-    level = (pick(total, first + period) - pick(total, first)) / period.float()
-    seasonal = (values - level) * (period > 1).float()
-
-    distance = cycles.abs()[:, None]
-    quick, weight = masked_mean(seasonal, present * 0.4**distance, -2), present * 0.92**distance
-    # One reweighting toward the median, so that a holiday or a spike does not return every cycle.
-    miss = (seasonal - masked_mean(seasonal, weight, -2)).abs()
-    scatter = masked_mean(miss, weight, -2)
-    steady = masked_mean(seasonal, weight / (miss + (scatter / 2 + TINY)), -2)
-
-    known = present.amax(-2)
-    shapes = F.pad(torch.cat([quick, steady], 2).squeeze(3), (0, 0, 1, 0))
-    return Profiles(shapes, F.pad(torch.cat([known, known], 2), (0, 0, 1, 0), value=1.0), scatter.squeeze(3))

@@ -4,9 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from symtime_hf.models.devices import without_autocast
 from symtime_hf.models.features.hints import Hints
+from symtime_hf.models.features.profiles import AROUND, NUM_PROFILES, Cycles, per_profile
 from symtime_hf.models.features.scaling import TINY, Rows, differences, masked_mean, mean_and_spread, moving_sum, squash
-from symtime_hf.models.features.seasonality import NUM_CYCLES, NUM_PERIODS, NUM_PROFILES, find_periods, fold
+from symtime_hf.models.features.seasonality import NUM_PERIODS, find_periods
 
 _SMOOTHING = (3, 12)  # steps on each side
 
@@ -25,6 +27,7 @@ class Window:
     def num_features(patch_length: int) -> int:
         return (3 + NUM_PERIODS) * patch_length + 7 + NUM_PROFILES + 2 * NUM_PERIODS
 
+    @without_autocast
     def __init__(self, series: Tensor, patch_length: int, stride: int | None = None) -> None:
         self.rows = rows = Rows.of(series, patch_length, stride)
         self.patch_length, self.stride = patch_length, stride or patch_length
@@ -39,11 +42,10 @@ class Window:
         step = masked_mean(change.abs(), seen) + TINY
         signals = torch.stack([change / step, swings / (masked_mean(swings.abs(), seen) + TINY)], 1)
         signals = F.pad(signals.float().clamp(-5, 5), (-length % patch_length, 0))
-        periods, strengths = find_periods(signals, rows.start + -length % patch_length, patch_length, at=[-1])
+        periods, strengths = find_periods(signals, rows.start + -length % patch_length, patch_length, at=(-1,))
 
         self.time = torch.arange(length, device=series.device)
-        cycles = torch.arange(1, NUM_CYCLES // 2 + 1, device=series.device)
-        profiles = fold(rows, filled, periods, self.time, torch.cat([-cycles, cycles]), length)
+        profiles = Cycles(rows, filled, AROUND).fold(periods[..., None], self.time, length)
         self.shapes, self.scatter = profiles.shapes[:, 0], profiles.scatter[:, 0]
         values = (filled - mean / deviation).float()
         self.floor = values.amin(-1)[:, None, None]
@@ -99,7 +101,7 @@ class Window:
         curves = [torch.ones_like(share), 0.5 ** (nearest - 1).clamp_min(0), nearest.log1p() / 2]
         return Hints(
             shapes=self.patches(self.shapes),
-            scatter=self.patches(F.pad(torch.cat([self.scatter, self.scatter], 1), (0, 0, 1, 0))),
+            scatter=self.patches(per_profile(self.scatter)),
             options=self.patches(torch.stack([left, *smoothed, whole, self.floor.expand_as(left), *bends], 2)),
             reach=self.patches(torch.stack(reach, 1)),
             curves=self.patches(torch.stack(curves, 1)),

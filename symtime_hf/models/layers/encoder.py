@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from symtime_hf.models.configuration import SymTimeConfig
+from symtime_hf.models.constants import remembered
 
 
 @dataclass
@@ -16,9 +17,9 @@ class Tokens:
     """A batch of sequences for the encoder."""
 
     embeddings: Tensor  # (rows, tokens, hidden)
-    positions: Tensor  # (tokens,)
     visible: Tensor  # (rows, tokens) bool: which tokens others may attend to
     causal: bool
+    positions: Tensor | None = None  # (tokens,) if they are not in order; the last token's is the highest
 
 
 @dataclass
@@ -37,19 +38,26 @@ class Attended(NamedTuple):
     values: Tensor
 
 
+@remembered
+def _rotations(length: int, head_size: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
+    """(tokens, head size). Counting from the last token keeps the rounding the same under any padding."""
+    half = head_size // 2
+    angle = torch.arange(1 - length, 1, device=device)[:, None] * 1000.0 ** -(torch.arange(half, device=device) / half)
+    return torch.cat([angle.cos(), angle.cos()], -1).to(dtype), torch.cat([-angle.sin(), angle.sin()], -1).to(dtype)
+
+
 class Layout:
     """What attention needs to know of one batch: its shape, its mask and its rotations."""
 
     def __init__(self, tokens: Tokens, head_size: int, dtype: torch.dtype) -> None:
         self.rows, self.length = tokens.visible.shape
-        index = torch.arange(self.length, device=tokens.visible.device)
-        allowed = tokens.visible[:, None, None] & (index <= index[:, None] if tokens.causal else True)
+        allowed = tokens.visible[:, None, None]
+        allowed = allowed.expand(-1, -1, self.length, -1).tril() if tokens.causal else allowed
         self.mask = torch.where(allowed, 0.0, -1e4).to(dtype)
-        half = head_size // 2
-        # Counting from the last token keeps the rounding the same however much padding comes first.
-        angle = (tokens.positions - tokens.positions[-1])[:, None] * 1000.0 ** -(index.new_tensor(range(half)) / half)
-        self.cos = torch.cat([angle.cos(), angle.cos()], -1).to(dtype)
-        self.sin = torch.cat([-angle.sin(), angle.sin()], -1).to(dtype)
+        self.cos, self.sin = _rotations(self.length, head_size, dtype, allowed.device)
+        if tokens.positions is not None:
+            index = tokens.positions - tokens.positions[-1] + (self.length - 1)
+            self.cos, self.sin = self.cos[index], self.sin[index]
 
     def rotate(self, x: Tensor) -> Tensor:
         first, second = x.chunk(2, -1)

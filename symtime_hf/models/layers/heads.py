@@ -7,14 +7,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from symtime_hf.models.configuration import QUANTILE_LEVELS, SymTimeConfig
+from symtime_hf.models.constants import constant
+from symtime_hf.models.devices import without_autocast
 from symtime_hf.models.features.hints import Hints
+from symtime_hf.models.features.profiles import NUM_PROFILES
 from symtime_hf.models.features.scaling import squash
-from symtime_hf.models.features.seasonality import NUM_PROFILES
 from symtime_hf.models.layers.quantiles import NORMAL_SCORES
 
 MEDIAN = QUANTILE_LEVELS.index(0.5)
 NUM_CURVES = 3
-_NORMAL_GAPS = [above - below for below, above in pairwise(NORMAL_SCORES)]
+_NORMAL_GAPS = tuple((above - below,) for below, above in pairwise(NORMAL_SCORES))
 
 
 class QuantileHead(nn.Module):
@@ -42,31 +44,33 @@ class QuantileHead(nn.Module):
 
     def forward(self, hidden: Tensor, hints: Hints) -> Tensor:
         """(..., hidden) to (..., steps, quantile levels) float32, in the hints' units."""
-        raw = self.output(F.layer_norm(hidden, hidden.shape[-1:])).float()
-        with torch.autocast(raw.device.type, enabled=False):
-            # Small steps in the weights must not move the output by whole errors.
-            gates, gaps, choice, gain, shift, widen, firm = (raw * 0.25).split(self.widths, -1)
-            level_gate, trend_gate, spread = (gates.unflatten(-1, (-1, NUM_CURVES)) @ hints.curves).split(
-                self.num_gates, -2
-            )
-            choice = (3 * choice).softmax(-1)[..., None]
-            levels, trends = (choice[..., None] * hints.options).sum(-3).split(self.num_options, -2)
-            season = ((choice + 0.2 * gain[..., None]) * hints.shapes).sum(-2, keepdim=True)
-            level = ((3 * level_gate).softmax(-2) * levels).sum(-2, keepdim=True)
-            trend = (0.5 * trend_gate * trends * hints.reach).sum(-2, keepdim=True)
-            unit = hints.unit[..., None] * (2 * spread + widen[..., None, :]).clamp(-8, 8).exp()
-            median = season + level + trend + unit * shift[..., None, :]
+        return self._blend(self.output(F.layer_norm(hidden, hidden.shape[-1:])).float(), hints)
 
-            scatter = (choice * hints.scatter).sum(-2, keepdim=True) / hints.unit[..., None]
-            curves = torch.cat([hints.curves.expand(*season.shape[:-2], -1, -1), squash(season), scatter.log1p()], -2)
-            gaps = (gaps.unflatten(-1, (-1, NUM_CURVES + 2)) @ curves).clamp(-8, 8).exp()
-            rungs = F.pad((gaps * gaps.new_tensor(_NORMAL_GAPS)[:, None]).cumsum(-2), (0, 0, 1, 0))
-            quantiles = median + unit * (rungs - rungs[..., MEDIAN : MEDIAN + 1, :])
-            # Counts, rain and sunshine rest on a floor. Where it is judged firm, what falls below is put on it.
-            below = F.relu(hints.floor[..., None] - quantiles)
-            # Written so that each step keeps the quantiles' order, rounding included.
-            lifted = torch.maximum(quantiles, hints.floor[..., None])
-            return (lifted - (2 - 6 * firm[..., None]).sigmoid() * below).transpose(-1, -2)
+    @without_autocast
+    def _blend(self, raw: Tensor, hints: Hints) -> Tensor:
+        # Small steps in the weights must not move the output by whole errors.
+        gates, gaps, choice, gain, shift, widen, firm = (raw * 0.25).split(self.widths, -1)
+        level_gate, trend_gate, spread = (gates.unflatten(-1, (-1, NUM_CURVES)) @ hints.curves).split(
+            self.num_gates, -2
+        )
+        choice = (3 * choice).softmax(-1)[..., None]
+        levels, trends = (choice[..., None] * hints.options).sum(-3).split(self.num_options, -2)
+        season = ((choice + 0.2 * gain[..., None]) * hints.shapes).sum(-2, keepdim=True)
+        level = ((3 * level_gate).softmax(-2) * levels).sum(-2, keepdim=True)
+        trend = (0.5 * trend_gate * trends * hints.reach).sum(-2, keepdim=True)
+        unit = hints.unit[..., None] * (2 * spread + widen[..., None, :]).clamp(-8, 8).exp()
+        median = season + level + trend + unit * shift[..., None, :]
+
+        scatter = (choice * hints.scatter).sum(-2, keepdim=True) / hints.unit[..., None]
+        curves = torch.cat([hints.curves.expand(*season.shape[:-2], -1, -1), squash(season), scatter.log1p()], -2)
+        gaps = (gaps.unflatten(-1, (-1, NUM_CURVES + 2)) @ curves).clamp(-8, 8).exp()
+        rungs = F.pad((gaps * constant(_NORMAL_GAPS, gaps)).cumsum(-2), (0, 0, 1, 0))
+        quantiles = median + unit * (rungs - rungs[..., MEDIAN : MEDIAN + 1, :])
+        # Counts, rain and sunshine rest on a floor. Where it is judged firm, what falls below is put on it.
+        below = F.relu(hints.floor[..., None] - quantiles)
+        # Written so that each step keeps the quantiles' order, rounding included.
+        lifted = torch.maximum(quantiles, hints.floor[..., None])
+        return (lifted - (2 - 6 * firm[..., None]).sigmoid() * below).transpose(-1, -2)
 
 
 class HorizonMixer(nn.Module):

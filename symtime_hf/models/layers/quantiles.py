@@ -9,18 +9,19 @@ import torch
 from torch import Tensor
 
 from symtime_hf.models.configuration import QUANTILE_LEVELS
+from symtime_hf.models.constants import constant
 from symtime_hf.models.features.scaling import quantiles_of
 
 
-def normal_scores(levels: Sequence[float]) -> list[float]:
-    return [NormalDist().inv_cdf(level) for level in levels]
+def normal_scores(levels: Sequence[float]) -> tuple[float, ...]:
+    return tuple(map(NormalDist().inv_cdf, levels))
 
 
 NORMAL_SCORES = normal_scores(QUANTILE_LEVELS)
 
 
 @cache
-def _weights(levels: tuple[float, ...]) -> list[list[float]]:
+def _weights(levels: tuple[float, ...]) -> tuple[tuple[float, ...], ...]:
     """(levels, known levels): straight lines between the known levels' normal scores, and on past the last."""
     known, wanted = NORMAL_SCORES, normal_scores(levels)
     weights = [[0.0] * len(known) for _ in wanted]
@@ -28,15 +29,15 @@ def _weights(levels: tuple[float, ...]) -> list[list[float]]:
         above = bisect_left(known, score, 1, len(known) - 1)
         row[above] = (score - known[above - 1]) / (known[above] - known[above - 1])
         row[above - 1] = 1 - row[above]
-    return weights
+    return tuple(map(tuple, weights))
 
 
-_MEAN_WEIGHTS = list(map(fmean, zip(*_weights(tuple((i + 0.5) / 1000 for i in range(1000))), strict=True)))
+_MEAN_WEIGHTS = tuple(map(fmean, zip(*_weights(tuple((i + 0.5) / 1000 for i in range(1000))), strict=True)))
 
 
-def _blend(quantiles: Tensor, weights: list[list[float]]) -> Tensor:
+def _blend(quantiles: Tensor, weights: tuple[tuple[float, ...], ...]) -> Tensor:
     lowest = quantiles[..., :1]  # taken out first, so that a band of no width stays exactly where it is
-    return lowest + (quantiles - lowest) @ quantiles.new_tensor(weights).T
+    return lowest + (quantiles - lowest) @ constant(weights, quantiles).T
 
 
 def at_levels(quantiles: Tensor, levels: Sequence[float]) -> Tensor:
@@ -49,7 +50,7 @@ def at_levels(quantiles: Tensor, levels: Sequence[float]) -> Tensor:
 
 def mean_of(quantiles: Tensor) -> Tensor:
     """The distribution's mean: the integral of its quantile function, tails included."""
-    return _blend(quantiles, [_MEAN_WEIGHTS])[..., 0]
+    return _blend(quantiles, (_MEAN_WEIGHTS,))[..., 0]
 
 
 def band_width(quantiles: Tensor) -> Tensor:
@@ -65,7 +66,7 @@ def mean_deviation(quantiles: Tensor) -> Tensor:
 def widen(quantiles: Tensor, doubt: Tensor) -> Tensor:
     """`quantiles` (..., levels) with a further, independent normal error of size `doubt` (...)."""
     median = quantiles[..., QUANTILE_LEVELS.index(0.5), None]
-    added = quantiles.new_tensor(NORMAL_SCORES) * doubt[..., None]
+    added = constant(NORMAL_SCORES, quantiles) * doubt[..., None]
     unit = torch.where(added != 0, added, 1.0)
     return torch.where(added != 0, median + unit * (((quantiles - median) / unit).square() + 1).sqrt(), quantiles)
 

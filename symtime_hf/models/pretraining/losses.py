@@ -7,6 +7,8 @@ from torch import Tensor, distributed
 from torch.nn import functional as F
 
 from symtime_hf.models.configuration import QUANTILE_LEVELS
+from symtime_hf.models.constants import constant
+from symtime_hf.models.devices import without_autocast
 from symtime_hf.models.features.hints import Hints
 from symtime_hf.models.features.scaling import masked_mean
 from symtime_hf.models.layers.quantiles import mean_deviation
@@ -39,7 +41,7 @@ def pinball(quantiles: Tensor, targets: Tensor, balanced: bool = False) -> Tenso
 
     `balanced` gives every level's gradient the same variance, without which the tails are learned last.
     """
-    miss, levels = targets[..., None] - quantiles, quantiles.new_tensor(QUANTILE_LEVELS)
+    miss, levels = targets[..., None] - quantiles, constant(QUANTILE_LEVELS, quantiles)
     loss = miss * (levels - (miss < 0).to(miss.dtype))
     return (loss * 0.3 * (levels * (1 - levels)).rsqrt() if balanced else loss).mean(-1)
 
@@ -80,14 +82,14 @@ def masked_symbol_loss(logits: Tensor, labels: Tensor) -> Total:
 
 def contrast_loss(logits: Tensor, matches: Tensor) -> Total:
     """One direction of equation 5: `logits` (queries, keys), and the index of each query's own key."""
-    return Total(F.cross_entropy(logits, matches, reduction="sum"), logits.new_tensor(len(logits)))
+    return Total(F.cross_entropy(logits, matches, reduction="sum"), constant((len(logits),), logits)[0])
 
 
+@without_autocast
 def crop_loss(features: Tensor) -> Total:
     """Each of `features` (2 * series, width) must pick out the other crop of its series, half the batch away."""
     unit, index = F.normalize(features.float()), torch.arange(len(features), device=features.device)
-    with torch.autocast(features.device.type, enabled=False):
-        logits = (unit @ unit.T / CROP_TEMPERATURE).masked_fill(index == index[:, None], -torch.inf)
+    logits = (unit @ unit.T / CROP_TEMPERATURE).masked_fill(index == index[:, None], -torch.inf)
     return contrast_loss(logits, index.roll(len(index) // 2))
 
 
@@ -95,4 +97,4 @@ def distillation_loss(logits: Tensor, momentum_logits: Tensor) -> Total:
     """One direction of equation 6: KL(momentum encoders || encoders)."""
     targets = momentum_logits.detach().log_softmax(-1)
     loss = F.kl_div(logits.log_softmax(-1), targets, reduction="sum", log_target=True)
-    return Total(loss, torch.tensor(len(logits), device=logits.device))
+    return Total(loss, constant((len(logits),), logits)[0])

@@ -112,8 +112,7 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
             gap_batches: Each has `series` (rows, time) with gaps, and the `targets` (rows, time) to put in them.
                 Everywhere NaN is a missing value, and counts in no loss.
             crops: (2 * series, time): a crop of each of some series, then another crop of each.
-            covariate_batches: Each has the `targets` (rows, horizon) that follow its `series`, and the other
-                arguments of `Adjustment.of`.
+            covariate_batches: Each has the `adjustment` of some series, and the `targets` (rows, horizon) that follow.
         """
         weights = {name: weight for name, weight in (self.config.loss_weights or PAPER_LOSSES).items() if weight}
         model, size = self.model, self.config.patch_length
@@ -175,10 +174,9 @@ class SymTimeForPreTraining(SymTimePreTrainedModel):
         quantiles, hints = self.model.predict_gaps(window, state)
         return quantile_loss(quantiles, hints, window.patches(batch["targets"]))
 
-    def _covariate_loss(self, targets: Tensor, **arguments: Any) -> Total:
+    def _covariate_loss(self, adjustment: Adjustment, targets: Tensor) -> Total:
         """It trains the gate alone, which so learns from the forecasts as they are."""
         with torch.no_grad():
-            adjustment = Adjustment.of(horizon=targets.shape[1], **arguments)
             both = self.model.forecast(adjustment.alternatives, targets.shape[1])[0]
         return covariate_loss(self.model.covariate_gate(adjustment, both)[0], targets, both[len(targets) :])
 

@@ -10,6 +10,7 @@ from transformers import AutoConfig, AutoModel, initialization
 from symtime_hf.models.backbone import WindowEmbedding
 from symtime_hf.models.base import SymTimePreTrainedModel
 from symtime_hf.models.configuration import SymTimeConfig
+from symtime_hf.models.devices import without_autocast
 from symtime_hf.models.layers.encoder import SymTimeEncoder
 from symtime_hf.models.pretraining.losses import Total, contrast_loss, distillation_loss
 from symtime_hf.models.pretraining.tokenization import NUMBER_VOCABULARY, NUMBERS, VOCABULARY
@@ -131,16 +132,16 @@ class Contrast(nn.Module):
     def reset(self) -> None:
         initialization.constant_(self.log_temperature, math.log(self.initial_temperature))
 
+    @without_autocast
     def forward(self, features: Tensor, slow_features: Tensor, keys: Tensor, own: Tensor) -> dict[str, Total]:
         """All of `features`, `slow_features` and `keys` stack the series' side on the symbols'."""
-        with torch.autocast(features.device.type, enabled=False):
-            others = keys.flip(0).transpose(1, 2) / self.log_temperature.float().exp().clamp(0.01, 0.5)
-            logits = features @ others
-            return {
-                "series_to_symbol": contrast_loss(logits[0], own),
-                "symbol_to_series": contrast_loss(logits[1], own),
-                "distillation": distillation_loss(logits.flatten(0, 1), (slow_features @ others).flatten(0, 1)),
-            }
+        others = keys.flip(0).transpose(1, 2) / self.log_temperature.float().exp().clamp(0.01, 0.5)
+        logits = features @ others
+        return {
+            "series_to_symbol": contrast_loss(logits[0], own),
+            "symbol_to_series": contrast_loss(logits[1], own),
+            "distillation": distillation_loss(logits.flatten(0, 1), (slow_features @ others).flatten(0, 1)),
+        }
 
 
 class SymTimeSymbolModel(SymTimePreTrainedModel):

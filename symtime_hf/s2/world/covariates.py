@@ -51,7 +51,7 @@ class Family:
 
 
 def draw_family(rng: Generator, length: int, siblings: int) -> Family:
-    """Each series is its own course plus effects of its inputs: bent, late, multiplied together, and never quite fixed."""
+    """Each series is its own course plus effects of its inputs, which may bend, lag, interact and drift."""
     fitting = [periods for periods, shortest, longest in _CALENDARS if shortest <= length <= longest]
     periods = fitting[rng.integers(len(fitting))] if fitting and chance(rng, 0.9) else (1, 1)
     columns = int(log_uniform(rng, 1, 14))
@@ -145,10 +145,8 @@ def _effect(rng: Generator, column: int, columns: int, late: bool, period: float
 
     def effect(inputs: np.ndarray) -> Series:
         x, time = inputs[:, column], np.arange(len(inputs))
-        if _is_numeric(x):
-            x = (x, np.tanh(2 * (x - knee)), (x - knee).clip(0), np.abs(x - knee))[bend]
-        else:
-            x = 2.5 * x  # a flag is seldom up, so it is worth more when it is
+        curve = (x, np.tanh(2 * (x - knee)), (x - knee).clip(0), np.abs(x - knee))[bend]
+        x = curve if _is_numeric(x) else 2.5 * x  # a flag is seldom up, so it is worth more when it is
         x = ease(x - x[0], memory)[(time - lag).clip(0)] + x[0]
         if partner is not None:
             x = x * (1 + np.tanh(inputs[:, partner]))

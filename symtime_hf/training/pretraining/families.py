@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
+from symtime_hf.models.features.covariates.adjustment import Adjustment
 from symtime_hf.models.features.covariates.lending import fit_slopes, pool_slopes
 from symtime_hf.s2.world.covariates import draw_family
 from symtime_hf.s2.world.parts import chance, log_uniform
@@ -22,9 +23,9 @@ def family_batch(rng: Generator) -> dict[str, Any]:
     covariates = torch.from_numpy(family.x).mT.contiguous()
     covariates[:, family.known :, past:] = torch.nan
     periods = series.new_tensor(family.periods).expand(len(series), -1)
-    batch = {"series": series, "targets": targets, "periods": periods, "covariates": covariates, "known": family.known}
+    shared = None
     if family.known and len(series) > 2 and chance(rng, 0.6):
         series[0, : -int(log_uniform(rng, 4, past))] = torch.nan
         slopes, precisions, _ = fit_slopes(series[:, None], covariates[:, : family.known, :past], periods)
-        batch["shared_slopes"] = pool_slopes(slopes, precisions).expand(len(series), -1, -1)
-    return batch
+        shared = pool_slopes(slopes, precisions).expand(len(series), -1, -1)
+    return {"adjustment": Adjustment.of(series, horizon, periods, covariates, family.known, shared), "targets": targets}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,6 +10,7 @@ from torch.nn import functional as F
 
 from symtime_hf.models.chunks import maybe
 from symtime_hf.models.configuration import QUANTILE_LEVELS
+from symtime_hf.models.devices import without_autocast
 from symtime_hf.models.features.covariates.calendar import LongSeason, needs_calendar
 from symtime_hf.models.features.covariates.effects import Effects, fit_effects
 from symtime_hf.models.features.covariates.link import Link
@@ -31,6 +33,7 @@ class Adjustment:
     calendar_only: "Adjustment | None" = None  # if there are covariates, the same without their effects
 
     @classmethod
+    @without_autocast
     def of(
         cls,
         series: Tensor,
@@ -53,16 +56,15 @@ class Adjustment:
         steps = Steps.of(series.isfinite(), horizon, periods)
         lent = torch.zeros_like(steps.phase, dtype=series.dtype)
         lent = lent if shared_season is None else shared_season[:, None].nan_to_num()
-        with torch.autocast(series.device.type, enabled=False):
-            if covariates is None:
-                effects = Effects.none(Link.of(series), steps)
-            else:
-                effects = fit_effects(series, covariates.detach(), known, steps, shared_slopes, lent)
-            link, lent = effects.link, effects.link.of_change(lent)
-            own = variance = torch.zeros_like(lent)
-            if maybe(needed := needs_calendar(series[:, 0], periods)[..., None]):
-                rest = link(series) - (effects.total + lent)[..., :past]
-                own, variance = (x * needed for x in LongSeason(series.isfinite(), horizon, periods).recall(rest))
+        if covariates is None:
+            effects = Effects.none(Link.of(series), steps)
+        else:
+            effects = fit_effects(series, covariates.detach(), known, steps, shared_slopes, lent)
+        link, lent = effects.link, effects.link.of_change(lent)
+        own = variance = torch.zeros_like(lent)
+        if maybe(needed := needs_calendar(series[:, 0], periods)[..., None]):
+            rest = link(series) - (effects.total + lent)[..., :past]
+            own, variance = (x * needed for x in LongSeason(series.isfinite(), horizon, periods).recall(rest))
 
         def taking_out(effects: Effects, calendar_only: "Adjustment | None" = None) -> "Adjustment":
             factor, offset = (x[:, 0] for x in _affine(series, effects.total + lent + own, link, steps))
@@ -78,6 +80,16 @@ class Adjustment:
         """(2 * rows, past): the remainder, and then what the calendar alone leaves."""
         assert self.calendar_only is not None
         return torch.cat([self.remainder, self.calendar_only.remainder])
+
+    def to(self, device: torch.device, non_blocking: bool = False) -> "Adjustment":
+        """Pre-training makes adjustments with its batches, as they have no weights, and sends them to the model."""
+
+        def moved(x: Any) -> Any:
+            if x is None or isinstance(x, Tensor):
+                return x if x is None else x.to(device, non_blocking=non_blocking)
+            return type(x)(**{name: moved(value) for name, value in vars(x).items()})
+
+        return moved(self)
 
     def restore(self, quantiles: Tensor, cut: Callable[[Tensor], Tensor] | None = None) -> tuple[Tensor, Tensor]:
         """The series' quantiles (rows, steps, levels) from the remainder's, and the doubt (rows, steps) in its units.

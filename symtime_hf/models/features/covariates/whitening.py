@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from symtime_hf.models.features.covariates.filters import convolve, lag_window
 from symtime_hf.models.features.covariates.steps import Steps
+from symtime_hf.models.features.linalg import invert
 from symtime_hf.models.features.scaling import masked_mean
 
 _ORDER = 24
@@ -42,7 +43,7 @@ class Whitening:
             ridge = 3 * masked_mean(errors.square(), weights) + doubt * weights.sum(2, keepdim=True) + 1e-9
             weighted = earlier * weights
             gram = weighted @ earlier.mT * (1 + 1e-3 * identity) + ridge * identity
-            coefficients = (torch.linalg.inv_ex(gram.double()).inverse.float() @ (weighted @ values.mT)).mT
+            coefficients = (invert(gram.double()).float() @ (weighted @ values.mT)).mT
             errors = values - coefficients @ earlier
             limit = _HUBER * steps.mean(errors.abs()) + 1e-6
             weights = steps.seen * limit / torch.maximum(errors.abs(), limit)
