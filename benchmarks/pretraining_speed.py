@@ -1,6 +1,7 @@
 """Patches a second on one core at base size, forward and backward. Writes results/pretraining_speed.csv.
 
 The plain encoder is a float32 `nn.TransformerEncoder` of the same size on the same batch shapes, with no head.
+For GPUs, which wait on each, it also counts a forward pass's operations and its copies to and from the host.
 """
 
 import time
@@ -10,6 +11,7 @@ from statistics import median
 
 import torch
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from symtime_hf.models.devices import fast_dtype
 from symtime_hf.training.pretraining.assembly import build
@@ -18,6 +20,7 @@ from symtime_hf.training.pretraining.optimizers import make_optimizers
 from symtime_hf.training.recipe import RECIPES
 
 RESULTS = Path(__file__).parent / "results" / "pretraining_speed.csv"
+COUNTS = RESULTS.with_name("pretraining_operations.csv")
 
 
 def seconds(work: Callable[[int], object], repeats: int = 5) -> float:
@@ -27,6 +30,17 @@ def seconds(work: Callable[[int], object], repeats: int = 5) -> float:
         work(step)
         times.append(time.process_time() - started)
     return median(times[1:])
+
+
+class Counter(TorchDispatchMode):
+    operations = transfers = 0
+
+    def __torch_dispatch__(
+        self, operator: Callable, types: tuple, args: tuple = (), kwargs: dict | None = None
+    ) -> object:
+        self.operations += not operator.is_view
+        self.transfers += operator.__name__.startswith(("lift_fresh", "_local_scalar_dense", "nonzero"))
+        return operator(*args, **(kwargs or {}))
 
 
 def main() -> None:
@@ -58,7 +72,10 @@ def main() -> None:
     ]
     lines = [f"{name},{spent:.3f},{count_patches(batch, 16) / spent:.0f}" for name, batch, spent in timings]
     RESULTS.write_text("\n".join(["work,seconds,patches_per_second", *lines]) + "\n")
-    print(RESULTS.read_text())
+    with Counter() as counted, torch.autocast("cpu", torch.bfloat16):
+        model(**whole)
+    COUNTS.write_text(f"operations,transfers\n{counted.operations},{counted.transfers}\n")
+    print(RESULTS.read_text(), COUNTS.read_text(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ if TYPE_CHECKING:  # for editors and the API reference
     from symtime_hf.training.finetuning.lora import add_lora
     from symtime_hf.training.finetuning.trainer import SymTimeTrainer
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 # Names load on first use: torch and transformers take seconds to import, and `s2` and `--help` need neither.
 _MODULES = {

@@ -27,6 +27,8 @@ class Recipe:
         history_length: The steps that its features reach over.
         num_kv_shared_layers: Its top layers that share keys and values. By default, as in the starting weights.
         batch_patches: Patches in a step, for forecasting, gaps and crops together.
+        batch_lengths: Lengths of history, of six, that a step forecasts from. Each costs about 800 operations, which
+            a GPU waits for; on a CPU, more of them keep a large batch's tensors in the cache.
         batch_pairs: Series-symbol pairs in a step, for the paper's losses.
         batch_families: Tables of sibling series with covariates in a step. They come from `world`, whatever `data` is.
         pair_length: Steps in each of those pairs.
@@ -49,6 +51,7 @@ class Recipe:
     history_length: int = 4096
     num_kv_shared_layers: int | None = None
     batch_patches: int = 2048
+    batch_lengths: int = 2
     batch_pairs: int = 12
     batch_families: int = 1
     pair_length: int = 80
@@ -76,7 +79,7 @@ class Recipe:
                 raise ValueError(f"The weight of {name} must be a number from 0 up, not {weight!r}.")
         if not any(self.loss_weights.values()):
             raise ValueError("Every loss is switched off; give at least one a weight.")
-        sizes = ("batch_patches", "batch_pairs", "batch_families", "pair_length")
+        sizes = ("batch_patches", "batch_lengths", "batch_pairs", "batch_families", "pair_length")
         for name in (*sizes, "learning_rate", "warmup_steps", "decay_share"):
             if not (isinstance(getattr(self, name), int | float) and getattr(self, name) > 0):
                 raise ValueError(f"{name} must be a number above 0, not {getattr(self, name)!r}.")

@@ -8,8 +8,10 @@ import torch
 from torch.testing import assert_close
 
 import symtime_hf as st
+from symtime_hf.hub.conversion import fingerprint
 
 FORMAT_1 = Path(__file__).with_name("format-1")
+FORMAT_2 = Path(__file__).with_name("format-2")
 
 
 def test_a_checkpoint_of_format_1_predicts_what_it_did():
@@ -21,7 +23,7 @@ def test_a_checkpoint_of_format_1_predicts_what_it_did():
         "prediction_outputs": st.SymTimeForForecasting.from_pretrained(FORMAT_1)(past).prediction_outputs,
         "imputed_values": st.SymTimeForImputation.from_pretrained(FORMAT_1)(past).imputed_values,
     }
-    assert model.config.format_version == 2
+    assert model.config.format_version == 3
     for name, values in recorded.items():
         assert_close(found[name].float(), torch.tensor(values), atol=1e-3, rtol=1e-3)
 
@@ -53,3 +55,17 @@ def test_format_1_gains_a_trained_detection_head(rng):
         st.SymTimePipeline(st.SymTimeForForecasting.from_pretrained(FORMAT_1)),
     ):
         assert pipe.incidents(x)[["peak", "kind"]].to_numpy().tolist() == [[120, "spike"]]
+
+
+def test_a_checkpoint_of_format_2_predicts_what_it_did_also_once_saved_again(tmp_path):
+    recorded = {name: torch.tensor(x) for name, x in json.loads((FORMAT_2 / "expected.json").read_text()).items()}
+    past, known = (recorded[name][None, :, None] for name in ("past_values", "future_covariates"))
+    st.SymTimeForForecasting.from_pretrained(FORMAT_2).save_pretrained(tmp_path)
+    for folder in (FORMAT_2, tmp_path):
+        model = st.SymTimeForForecasting.from_pretrained(folder, prediction_length=3)
+        for name, given in {"plain": {}, "with_covariates": {"future_covariates": known}}.items():
+            assert_close(model(past, **given).quantile_outputs.flatten(), recorded[name], atol=1e-3, rtol=1e-3)
+
+
+def test_a_checkpoint_with_no_gate_is_the_same_in_every_load():
+    assert len({fingerprint(st.SymTimeModel.from_pretrained(FORMAT_2)) for _ in range(2)}) == 1

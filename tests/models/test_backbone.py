@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -11,10 +13,10 @@ from symtime_hf.s2 import S2Generator
 NAN = float("nan")
 
 
-@pytest.fixture(scope="module")
-def model():
+@pytest.fixture(scope="module", params=[0, 1], ids=["own keys", "shared keys"])
+def model(request):
     torch.manual_seed(0)
-    model = SymTimeModel(SymTimeConfig.of_size("tiny")).eval().requires_grad_(False)
+    model = SymTimeModel(SymTimeConfig.of_size("tiny", num_kv_shared_layers=request.param)).eval().requires_grad_(False)
     for parameter in model.parameters():  # fresh branches are nearly silent, and would hide a leak
         parameter += 0.05 * torch.randn_like(parameter)
     return model
@@ -55,6 +57,35 @@ def test_no_patch_sees_its_future(model, seed):
     before, after = (model.forecast_each_patch(y)[:, 16:] for y in (x, changed))
     torch.testing.assert_close(before[:, :320], after[:, :320], rtol=1e-3, atol=1e-3)
     assert not torch.allclose(before[:, 320:], after[:, 320:], atol=0.1)
+
+
+def test_the_latest_patch_alone_gives_the_forecast_that_all_patches_give(model):
+    x, tokens = series(0, 100), []
+    hook = model.encoder.layers[0].up.register_forward_pre_hook(lambda _, inputs: tokens.append(len(inputs[0])))
+    quick, whole = (model.forecast(x, 20, output_hidden_states=states)[0] for states in (False, True))
+    hook.remove()
+    torch.testing.assert_close(quick, whole, rtol=1e-4, atol=1e-4)
+    assert tokens == [1 if model.config.num_kv_shared_layers else 7, 7]
+
+
+def test_a_sharing_layers_own_keys_and_values_serve_only_the_two_sided_mode(model):
+    x, other = series(0, 100), copy.deepcopy(model)
+    other.encoder.layers[1].qkv.weight[model.config.hidden_size :] *= -1
+    assert torch.equal(other.forecast(x, 20)[0], model.forecast(x, 20)[0]) == (model.config.num_kv_shared_layers == 1)
+    assert not torch.allclose(other.reconstruct(x)[0], model.reconstruct(x)[0])
+
+
+def test_one_layer_must_make_the_keys():
+    with pytest.raises(ValueError, match="num_kv_shared_layers"):
+        SymTimeModel(SymTimeConfig.of_size("tiny", num_kv_shared_layers=2))
+
+
+def test_constants_first_made_for_inference_also_serve_training():
+    model, x = SymTimeModel(SymTimeConfig.of_size("tiny", patch_length=6)), series(0, 66)
+    with torch.inference_mode():
+        model.forecast(x, 5)
+    model.forecast(x, 5)[0].sum().backward()
+    assert model.encoder.layers[0].qkv.weight.grad.any()
 
 
 def test_two_sided_attention_sees_later_patches(model):

@@ -53,7 +53,7 @@ class Cycles:
         first = (source - half).clamp_(self.start, latest)
         source = source.clamp_(0, self.values.shape[1] - 1)
         present, values = pick(self.present, source), pick(self.values, source)
-        seasonal = values + (pick(self.total, first) - pick(self.total, first + period)) / period.float()
+        seasonal = pick(self.total, first).sub_(pick(self.total, first + period)).div_(period.float()).add_(values)
 
         quick, weight = masked_mean(seasonal, present * self.fading[0], 1), present * self.fading[1]
         mass = weight.sum(1, keepdim=True).clamp_min(1e-20)

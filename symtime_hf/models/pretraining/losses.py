@@ -64,7 +64,7 @@ def covariate_loss(quantiles: Tensor, targets: Tensor, plain: Tensor) -> Total:
     """Each row's quantile loss (rows, horizon), in units of the spread of this forecast and of a `plain` one."""
     unit = (mean_deviation(quantiles.detach()).mean(1) * mean_deviation(plain).mean(1)).sqrt()
     known = unit > 0
-    loss = pinball(quantiles[known], targets[known], balanced=True) / unit[known, None]
+    loss = pinball(quantiles, targets, balanced=True) / torch.where(known, unit, torch.inf)[:, None]
     return Total(loss.clamp_max(100).mean(1).sum().float(), known.sum())
 
 

@@ -104,8 +104,7 @@ class Momentum(nn.Module):
         """Move toward the encoders; copy them if nothing was seen yet, as after loading released weights."""
         pace = 1 - self.keep if self.seen else 1.0
         for own, leader in zip(self.children(), leaders, strict=True):
-            for slow, fast in zip(own.parameters(), leader.parameters(), strict=True):
-                slow.lerp_(fast, pace)
+            torch._foreach_lerp_(list(own.parameters()), list(leader.parameters()), pace)
 
     def keys(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Every process's features, then the queue's; and where this process's own are. Fills the queue."""

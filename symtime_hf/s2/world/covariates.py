@@ -58,7 +58,9 @@ def draw_family(rng: Generator, length: int, siblings: int) -> Family:
     known = columns if chance(rng, 0.6) else int(rng.integers(columns))
     inputs = [_input(rng, length, periods) for _ in range(columns)]
     useful = rng.random(columns) < (rng.uniform(0.2, 1) if chance(rng, 0.8) else 0)
-    effects = [_effect(rng, column, columns, column >= known, periods[0]) for column in np.flatnonzero(useful)]
+    effects = [
+        _effect(rng, column, columns, column >= known, periods[0]) for column in range(columns) if useful[column]
+    ]
     sizes = rng.standard_normal(len(effects)) * log_uniform(rng, 0.15, 15)
     course, likeness = _course(rng, length, periods), log_uniform(rng, 0.05, 0.8)
     drift, scatter = [log_uniform(rng, 0.03, 0.6) for _ in range(2)] if chance(rng, 0.65) else (0, 0)

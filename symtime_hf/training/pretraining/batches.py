@@ -21,8 +21,8 @@ from symtime_hf.models.pretraining.model import PAPER_LOSSES
 from symtime_hf.training.pretraining.families import family_batch
 from symtime_hf.training.recipe import Recipe
 
-# Patches in a series: share of the step's patches.
-FORECAST_SHARES = {4: 0.09, 10: 0.15, 32: 0.14, 64: 0.12, 128: 0.2, 256: 0.08}
+# Patches in a series, and their share of all patches. Steps take turns at them, so a short one stands by a long one.
+FORECAST_SHARES = ((4, 0.09), (128, 0.2), (10, 0.15), (64, 0.12), (32, 0.14), (256, 0.08))
 GAP_SHARE, GAP_PATCHES = 0.15, (4, 12, 32, 32, 64, 128, 8, 256)
 CROP_SHARE, CROP_PATCHES = 0.07, 8
 FORMULA_SHARE = 0.3  # of the formulas' outputs, how many join the inputs as series to forecast
@@ -107,8 +107,11 @@ class Batches(Dataset):
         if recipe.uses(*PAPER_LOSSES):
             batch |= self._pairs(rng, indices, inputs=1 + (step % 5 == 4))
         if recipe.uses("forecast"):
-            shares = FORECAST_SHARES.items()
-            batch["forecast_batches"] = [self._forecasts(rng, indices, n, share * total) for n, share in shares]
+            each, every = recipe.batch_lengths, len(FORECAST_SHARES)
+            shares = (FORECAST_SHARES[turn % every] for turn in range(step * each, (step + 1) * each))
+            batch["forecast_batches"] = [
+                self._forecasts(rng, indices, n, share * total * every / each) for n, share in shares
+            ]
         if recipe.uses("gaps"):
             sizes = [GAP_PATCHES[(step + half) % len(GAP_PATCHES)] for half in (0, len(GAP_PATCHES) // 2)]
             batch["gap_batches"] = [self._gaps(rng, indices, n, GAP_SHARE * total / 2) for n in sizes]

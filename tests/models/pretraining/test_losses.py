@@ -99,6 +99,7 @@ def test_padding_counts_in_no_loss():
         "attention_mask": pad(batch["attention_mask"], 0, 0, 5),
         "labels": pad(batch["labels"], -100, 0, 5),
         "crops": batch["crops"],
+        "covariate_batches": batch["covariate_batches"],
         "gap_batches": [{name: pad(x, NAN, 32, 0) for name, x in part.items()} for part in batch["gap_batches"]],
         "forecast_batches": [
             {

@@ -242,7 +242,7 @@ def test_overlapping_patches_are_more(tiny):
         ({"loss": "huber"}, "unknown loss"),
         ({"head": "decomposition"}, "set prediction_length"),
         ({"patch_stride": 8}, 'needs head="decomposition"'),
-        ({"format_version": 3}, "upgrade symtime_hf"),
+        ({"format_version": 4}, "upgrade symtime_hf"),
     ],
 )
 def test_bad_settings_are_refused_at_loading(tiny, settings, message):
