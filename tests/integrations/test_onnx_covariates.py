@@ -10,7 +10,8 @@ from symtime_hf.inference.export import export_onnx
 
 
 def test_a_graph_with_covariates_gives_the_pipelines_result(tiny, rng, tmp_path):
-    pipe, path = SymTimePipeline.from_pretrained(tiny, dtype="float32"), tmp_path / "model.onnx"
+    settings = {"trained_heads": ["covariates", "detection", "forecast"], "num_kv_shared_layers": 1}
+    pipe, path = SymTimePipeline.from_pretrained(tiny, dtype="float32", **settings), tmp_path / "model.onnx"
     export_onnx(pipe.model, path, horizon=6, length=64, covariates=2, past_covariates=1, periods=[365.2425 / 7])
     x = rng.normal(size=(2, 66, 3))
     y = 100 + 5 * x[..., 0] + 5 * np.roll(x[..., 2], 4, 1) + 80 * np.isin(np.arange(66), [9, 10]) + rng.normal(size=66)
