@@ -25,24 +25,26 @@ def symtime(name: str) -> SymTimePipeline:
     return SymTimePipeline(SymTimeModel(trained.config).to(trained.device, trained.dtype).eval())
 
 
-def forecaster(name: str) -> Callable[[list[np.ndarray], int], np.ndarray]:
-    """Histories and a horizon to (series, horizon, LEVELS)."""
+def forecaster(name: str, levels: list[float] = LEVELS) -> Callable[[list[np.ndarray], int], tuple]:
+    """Histories and a horizon to quantiles (series, horizon, levels) and means. Chronos's mean is its median."""
     if "chronos" not in name:
         pipe = symtime(name)
-        return lambda histories, horizon: pipe.forecast(histories, horizon, quantiles=LEVELS).quantiles
+        return lambda histories, horizon: attrgetter("quantiles", "mean")(
+            pipe.forecast(histories, horizon, quantiles=levels)
+        )
     from chronos import BaseChronosPipeline
 
     peer = BaseChronosPipeline.from_pretrained(name)
 
-    def forecast(histories: list[np.ndarray], horizon: int) -> np.ndarray:
-        result = np.empty((len(histories), horizon, len(LEVELS)))
+    def forecast(histories: list[np.ndarray], horizon: int) -> tuple:
+        result = np.empty((len(histories), horizon, len(levels)))
         order = np.argsort([len(x) for x in histories], kind="stable")  # like lengths together, as SymTime does
         for chosen in np.split(order, range(32, len(order), 32)):
             peaks = [np.nanmax(np.abs(histories[i])) or 1 for i in chosen]  # keeps hash rates within float32
             batch = [torch.tensor(histories[i] / peak).float() for i, peak in zip(chosen, peaks, strict=True)]
-            quantiles, _ = peer.predict_quantiles(batch, prediction_length=horizon, quantile_levels=LEVELS)
+            quantiles, _ = peer.predict_quantiles(batch, prediction_length=horizon, quantile_levels=levels)
             result[chosen] = [q.reshape(horizon, -1).numpy() * peak for q, peak in zip(quantiles, peaks, strict=True)]
-        return result
+        return result, result[..., levels.index(0.5)]
 
     return forecast
 

@@ -75,7 +75,7 @@ def jobs(pipe: st.SymTimePipeline, count: int, steps: int, folder: Path) -> Iter
     known = torch.tensor(price).expand(count, -1)[..., None]
     yield "forecast", "class", forward(st.SymTimeForForecasting, prediction_length=HORIZON)
     yield "impute", "class", forward(st.SymTimeForImputation)
-    yield "detect", "class", forward(st.SymTimeForAnomalyDetection)
+    yield "detect", "class", forward(st.SymTimeForAnomalyDetection, return_loss=False)
     for method in ("forecast", "sample", "backtest", "impute", "detect", "embed"):
         ahead = {"horizon": HORIZON} if method in ("forecast", "sample", "backtest") else {}
         for interface, data in (("arrays", arrays), ("table", table)):

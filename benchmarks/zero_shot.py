@@ -20,23 +20,27 @@ import pandas as pd
 from symtime_hf.evaluation import metrics
 
 RESULTS = Path(__file__).parent / "results" / "zero_shot.csv"
-RATIOS = ("mase", "sql", "mae")  # over a baseline's error, so their overall figure is a geometric mean
+RATIOS = ("mase", "sql", "tails", "rmse", "mae")  # over a baseline's error, so their overall figure is a geometric mean
+TAILS = [0.01, 0.99]
 Figures = Iterator[tuple[str, str, float]]  # task, metric, value
 
 
 def forecast(predict: Callable, task: cases.Forecasts) -> Figures:
     actual = task.futures
-    quantiles = predict(task.histories, actual.shape[1])
+    quantiles, mean = predict(task.histories, actual.shape[1])
+    deciles, tails = np.split(quantiles, [len(contenders.LEVELS)], axis=-1)
     naive = np.array([np.resize(pd.Series(x).ffill().bfill()[-task.season :], actual.shape[1]) for x in task.histories])
     scales = np.array([metrics.mase_scale(x, task.season) for x in task.histories])
-    baseline = np.nanmean(metrics.mae(actual, naive, 1) / scales)
-    yield task.name, "mase", np.nanmean(metrics.mae(actual, quantiles[..., 4], 1) / scales) / baseline
-    yield (
-        task.name,
-        "sql",
-        np.nanmean(2 * metrics.quantile_loss(actual, quantiles, contenders.LEVELS, 1) / scales) / baseline,
-    )
-    yield task.name, "coverage", metrics.coverage(actual, quantiles[..., 0], quantiles[..., -1])
+    naive_mae = metrics.mae(actual, naive, 1)
+    errors = {
+        "mase": (metrics.mae(actual, deciles[..., 4], 1), naive_mae),
+        "sql": (2 * metrics.quantile_loss(actual, deciles, contenders.LEVELS, 1), naive_mae),
+        "tails": (2 * metrics.quantile_loss(actual, tails, TAILS, 1), naive_mae),
+        "rmse": (np.sqrt(metrics.mse(actual, mean, 1)), np.sqrt(metrics.mse(actual, naive, 1))),
+    }
+    for metric, (error, baseline) in errors.items():
+        yield task.name, metric, np.nanmean(error / scales) / np.nanmean(baseline / scales)
+    yield task.name, "coverage", metrics.coverage(actual, deciles[..., 0], deciles[..., -1])
 
 
 def impute(fill: Callable, task: tuple) -> Figures:
@@ -56,9 +60,10 @@ def detect(find: Callable, task: tuple) -> Figures:
             yield family, "normal_flagged", flags[~labels].mean()
 
 
+forecaster = partial(contenders.forecaster, levels=[*contenders.LEVELS, *TAILS])
 JOBS = {
-    "forecast": (cases.development_forecasts, contenders.forecaster, forecast),
-    "forecast-untouched": (cases.untouched_forecasts, contenders.forecaster, forecast),
+    "forecast": (cases.development_forecasts, forecaster, forecast),
+    "forecast-untouched": (cases.untouched_forecasts, forecaster, forecast),
     "impute": (cases.gaps, contenders.imputer, impute),
     "detect": (cases.anomalies, contenders.detector, detect),
     "detect-alone": (cases.anomalies, partial(contenders.detector, mode="alone"), detect),

@@ -12,6 +12,7 @@ from transformers.utils import can_return_tuple
 from symtime_hf.hub.cards import TAGS
 from symtime_hf.models.backbone import SymTimeModel
 from symtime_hf.models.base import SymTimePreTrainedModel
+from symtime_hf.models.chunks import in_pieces
 from symtime_hf.models.configuration import SymTimeConfig, public_name
 from symtime_hf.models.devices import Forward, accepts_mps
 from symtime_hf.models.features.scaling import masked_mean, moments, unflatten_channels
@@ -40,7 +41,7 @@ HEAD_SETTINGS: dict[str, Any] = {
 
 def task_forward(forward: Forward) -> Forward:
     """What every task's `forward` does besides its job."""
-    return can_return_tuple(accepts_mps(forward))
+    return can_return_tuple(accepts_mps(in_pieces(forward)))
 
 
 class SymTimeTaskModel(SymTimePreTrainedModel):

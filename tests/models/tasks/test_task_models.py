@@ -289,3 +289,15 @@ def test_taking_every_branch_as_an_exported_graph_does_changes_nothing(tiny, rng
         chosen = model(past).quantile_outputs
         monkeypatch.setattr(torch.compiler, "is_exporting", lambda: True)
         assert_close(model(past).quantile_outputs, chosen, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_large_batch_gives_the_same_in_pieces_as_whole(tiny, task):
+    model, batch = trained(task, tiny)
+    rows = torch.arange(130) % len(batch["past_values"])
+    batch = {name: value[rows] for name, value in batch.items() if name != "labels"}
+    batch["past_values"] = batch["past_values"] * torch.linspace(1, 2, 130)[:, None, None]
+    batch |= {"return_loss": False} if task == "detect" else {}
+    with torch.no_grad():
+        pieces = model(**batch)
+    assert_close(dict(pieces), dict(model(**batch)), rtol=1e-3, atol=1e-3, equal_nan=True)
