@@ -1,6 +1,7 @@
 """`symtime detect`."""
 
 import argparse
+from contextlib import nullcontext
 from pathlib import Path
 
 from symtime_hf.cli import options
@@ -21,8 +22,11 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from symtime_hf.inference.pairing import expecting_outages
+
     options.check_outputs(args, args.reference)
-    panel = options.read_panel(args, any_spacing=True)
+    with expecting_outages() if args.reference else nullcontext():
+        panel = options.read_panel(args, any_spacing=True)
     reference = options.read_panel(args, args.reference, any_spacing=True) if args.reference else None
     pipe = options.load_pipeline(args)
     if args.incidents:

@@ -13,7 +13,7 @@ from symtime_hf.data.aggregation import aggregate_future
 from symtime_hf.data.columns import Names, holds_dates, is_numeric, listing, matching, resolve
 from symtime_hf.data.frames import is_table, to_frame
 from symtime_hf.data.panel import Panel, TableOptions, in_zone, read_times
-from symtime_hf.data.reading.numbers import to_floats
+from symtime_hf.data.reading.numbers import MISSING, to_floats
 from symtime_hf.data.time.axis import show, to_ticks
 
 MAX_COLUMNS = 1_000
@@ -85,10 +85,25 @@ class Covariates:
 
 
 def future_frame(future: Any) -> pd.DataFrame:
-    """The table of known future values, without columns that are empty, as the target's often is."""
+    """The table of known future values."""
     if not is_table(future):
         raise TypeError(f"`future` must be a table with the history's column names, not a {type(future).__name__}")
-    return to_frame(future).dropna(axis=1, how="all")
+    return to_frame(future)
+
+
+def planned(future: pd.DataFrame, history: pd.DataFrame | None = None) -> pd.DataFrame:
+    """`future` without its empty columns, such as the target's.
+
+    One stays if it is text in the `history`, and often empty or "none" there: no holiday, or no promotion, is a plan.
+    """
+
+    def says_nothing_happens(name: Any) -> bool:
+        if history is None or not (found := matching(history, [name])) or is_numeric(history[found[0]]):
+            return False
+        text = _labels(history[found[0]])
+        return 0.1 <= (text.isna() | text.isin(MISSING)).mean() < 1
+
+    return future[[name for name in future if future[name].notna().any() or says_nothing_happens(name)]]
 
 
 def table_covariates(panel: Panel, known: Names | None = None, past_only: Names | None = None) -> Covariates | None:
@@ -189,9 +204,10 @@ def _encode(past: pd.Series, future: pd.Series) -> tuple[np.ndarray, np.ndarray,
         if np.isinf(before).any() or np.isinf(after).any():
             raise ValueError(f"column {past.name!r} holds an infinity; replace it")
         return before, after, False
-    before_text, after_text = (
-        column.astype("string").str.strip().str.casefold().str.removesuffix(".0") for column in (past, future)
-    )
+    before_text, after_text = _labels(past), _labels(future)
+    # A file's column that says only "none" is read as empty, and here it is a plan with nothing in it.
+    if after_text.isna().all() and len(words := before_text[before_text.isin(MISSING - {""})].mode()):
+        after_text = after_text.fillna(words.iloc[0])
     labels = pd.Index(pd.concat([before_text, after_text]).dropna().unique())
     seen = before_text.nunique()
     before, after = (labels.get_indexer(text).astype(float) for text in (before_text, after_text))
@@ -203,6 +219,10 @@ def _encode(past: pd.Series, future: pd.Series) -> tuple[np.ndarray, np.ndarray,
     if seen > 1 and (before < 0).mean() < 0.1:
         before[before < 0], after[after < 0] = np.nan, np.nan
     return before, after, True
+
+
+def _labels(column: pd.Series) -> pd.Series:
+    return column.astype("string").str.strip().str.casefold().str.removesuffix(".0")
 
 
 def _flags_as_digits(column: pd.Series) -> pd.Series:

@@ -1,7 +1,8 @@
 """A second input matched to the first: a reference of normal behaviour, or labelled series to learn from."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -12,13 +13,20 @@ from symtime_hf.data.frames import is_table, to_frame
 from symtime_hf.data.panel import Panel, TableOptions, to_panel
 
 
+@contextmanager
+def expecting_outages() -> Iterator[None]:
+    """Read a table with no warning of its empty columns, which `with_references` puts back."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "left out for having no values:")
+        yield
+
+
 def with_references(data: Any, reference: Any, options: TableOptions) -> tuple[Panel, Sequence[np.ndarray | None]]:
     """The series to score, and each one's reference. A column that only the reference has values of is an outage."""
     if reference is None:
         panel = to_panel(data, any_spacing=True, **options)
         return panel, [None] * len(panel.series)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "left out for having no values:")
+    with expecting_outages():
         panel = to_panel(data, any_spacing=True, **options)
     normal = to_panel(reference, any_spacing=True, **_for(reference, options))
     if panel.rows is not None and normal.rows is not None:

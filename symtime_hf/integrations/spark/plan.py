@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, functions, types
 
 from symtime_hf.data.columns import listing, matching, resolve
-from symtime_hf.data.covariates import as_names, future_frame
+from symtime_hf.data.covariates import as_names, future_frame, planned
 from symtime_hf.integrations.dispatch import is_spark
 from symtime_hf.integrations.spark.tables import collect, column, hashed, on_clock, session_zone
 from symtime_hf.integrations.spark.worker import Task, frequencies
@@ -143,7 +143,7 @@ def _task(data: DataFrame, method: str, arguments: dict[str, Any]) -> Task:
     if len(times) != 1 or not isinstance(kinds[times[0]], _TIMES):
         raise WholeTableError("the time must be read from the rows; set `time_column` to one date or timestamp column")
     future = arguments.get("future")
-    ahead = [] if future is None else future.columns if is_spark(future) else list(future_frame(future))
+    ahead = [] if future is None else future.columns if is_spark(future) else list(planned(future_frame(future)))
     covariates = [*matching(header, ahead), *named("covariates", []), *named("past_covariates", [])]
     numbers = [name for name in kinds if isinstance(kinds[name], types.NumericType) and name not in ids + covariates]
     targets = named("target", numbers if len(numbers) == 1 else [])
