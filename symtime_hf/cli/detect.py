@@ -1,7 +1,6 @@
 """`symtime detect`."""
 
 import argparse
-from contextlib import nullcontext
 from pathlib import Path
 
 from symtime_hf.cli import options
@@ -22,12 +21,9 @@ def register(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from symtime_hf.inference.pairing import expecting_outages
-
     options.check_outputs(args, args.reference)
-    with expecting_outages() if args.reference else nullcontext():
-        panel = options.read_panel(args, any_spacing=True)
     reference = options.read_panel(args, args.reference, any_spacing=True) if args.reference else None
+    panel = options.read_panel(args, expected=reference.named_channels if reference else (), any_spacing=True)
     pipe = options.load_pipeline(args)
     if args.incidents:
         table = pipe.incidents(panel, reference, sensitivity=args.sensitivity, plot=args.plot)

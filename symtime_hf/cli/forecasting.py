@@ -51,7 +51,7 @@ def add_planning(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
 
 def read_job(args: argparse.Namespace) -> "tuple[Panel, int | None, dict[str, Any]]":
     """The file, the horizon, and the keywords for the pipeline. All are checked before the model loads."""
-    from symtime_hf.data.covariates import future_frame, planned
+    from symtime_hf.data.covariates import filled_columns, future_frame
     from symtime_hf.inference.report import check_report
 
     given = vars(args)
@@ -61,7 +61,7 @@ def read_job(args: argparse.Namespace) -> "tuple[Panel, int | None, dict[str, An
     check_report(given.get("report"), filter(None, (args.file, given.get("future"))))
     if given.get("future"):
         keywords["future"] = future_frame(options.read_file(args, args.future))
-    lists = [planned(keywords["future"]) if "future" in keywords else None]
+    lists = [filled_columns(keywords["future"]) if "future" in keywords else None]
     lists += [keywords.get(name) for name in ("covariates", "past_covariates", "totals")]
     known = [name for names in lists if names is not None for name in names]
     panel = options.read_panel(args, known=known)

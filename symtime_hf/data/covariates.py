@@ -19,6 +19,9 @@ from symtime_hf.data.time.axis import show, to_ticks
 MAX_COLUMNS = 1_000
 """Covariates in one call, where each category counts as one."""
 
+# From this share of a text column, an empty cell is a category, as a column of holidays is empty on ordinary days.
+_BLANK_IS_COMMON = 0.1
+
 
 @dataclass(frozen=True)
 class Covariates:
@@ -91,19 +94,9 @@ def future_frame(future: Any) -> pd.DataFrame:
     return to_frame(future)
 
 
-def planned(future: pd.DataFrame, history: pd.DataFrame | None = None) -> pd.DataFrame:
-    """`future` without its empty columns, such as the target's.
-
-    One stays if it is text in the `history`, and often empty or "none" there: no holiday, or no promotion, is a plan.
-    """
-
-    def says_nothing_happens(name: Any) -> bool:
-        if history is None or not (found := matching(history, [name])) or is_numeric(history[found[0]]):
-            return False
-        text = _labels(history[found[0]])
-        return 0.1 <= (text.isna() | text.isin(MISSING)).mean() < 1
-
-    return future[[name for name in future if future[name].notna().any() or says_nothing_happens(name)]]
+def filled_columns(future: pd.DataFrame) -> list[Any]:
+    """Those that hold a value. The target's column is often there, and empty."""
+    return [name for name in future if future[name].notna().any()]
 
 
 def table_covariates(panel: Panel, known: Names | None = None, past_only: Names | None = None) -> Covariates | None:
@@ -127,10 +120,17 @@ def as_names(names: Names | None) -> list[Any]:
     return [] if names is None else list(cast("Any", names)) if is_list_like(names) else [names]
 
 
-def join_future(panel: Panel, future: pd.DataFrame, horizon: int, options: TableOptions) -> Covariates:
-    """The columns of `future`, over each series' past and then its next `horizon` steps."""
+def join_future(
+    panel: Panel, future: pd.DataFrame, horizon: int, options: TableOptions, taken: list[Any]
+) -> Covariates:
+    """The columns of `future`, over each series' past and then its next `horizon` steps.
+
+    An empty column is left out, unless it says that nothing happens. Those `taken` as other covariates never do.
+    """
     frame = panel.table.frame
     future = future.rename(columns=lambda name: next(iter(matching(frame, [name])), name))
+    filled, free = filled_columns(future), frame.columns.difference([*panel.ids, *taken], sort=False)
+    future = future[[name for name in future if name in filled or (name in free and _is_often_blank(frame[name]))]]
     times, time_columns = _future_times(panel, future, options)
     if panel.table.periods and times is not None:
         zone = getattr(panel.axis.dtype, "tz", None)
@@ -215,10 +215,14 @@ def _encode(past: pd.Series, future: pd.Series) -> tuple[np.ndarray, np.ndarray,
         warnings.warn(
             f"no effect of their own is known for {listing(list(new))}, new in column {past.name!r}", stacklevel=2
         )
-    # An empty cell is a category where it is common, as a column of holidays is empty on ordinary days.
-    if seen > 1 and (before < 0).mean() < 0.1:
+    if seen > 1 and (before < 0).mean() < _BLANK_IS_COMMON:
         before[before < 0], after[after < 0] = np.nan, np.nan
     return before, after, True
+
+
+def _is_often_blank(past: pd.Series) -> bool:
+    """Whether a column is text, and often empty or "none": then no holiday, or no promotion, is a plan."""
+    return not is_numeric(past) and _BLANK_IS_COMMON <= _labels(past).fillna("").isin(MISSING).mean() < 1
 
 
 def _labels(column: pd.Series) -> pd.Series:

@@ -114,6 +114,11 @@ class Panel:
             raise TypeError("columns can be named only in a table; pass a DataFrame instead of arrays")
         return self.rows
 
+    @property
+    def named_channels(self) -> list[Any]:
+        """The channels, if a table's columns name them."""
+        return [] if self.rows is None else self.channels
+
     def describe(self, series: int) -> str:
         return describe(self.ids, series)
 
@@ -177,6 +182,7 @@ def to_panel(
     *,
     exclude: Sequence[Any] = (),
     known: Sequence[Any] = (),
+    expected: Sequence[Any] = (),
     any_spacing: bool = False,
     **options: Unpack[TableOptions],
 ) -> Panel:
@@ -186,6 +192,7 @@ def to_panel(
         data: one series, a list of them, or a pandas, polars, datasets or Arrow table, wide or long.
         exclude: columns that are neither values nor names of series, such as labels.
         known: columns that are not values to predict, as their future is known.
+        expected: columns that stay channels even if they are empty, as a dead sensor's is, while another has values.
         any_spacing: take irregular rows, and those that repeat a time, as consecutive steps instead of refusing them.
     """
     if unknown := [name for name in options if name not in TableOptions.__annotations__]:
@@ -196,7 +203,7 @@ def to_panel(
     if is_table(data):
         if axes is not None:
             raise TypeError("`axes` applies to an array, and this is a table; leave it out")
-        return _from_table(data, exclude, known, any_spacing, options)
+        return _from_table(data, exclude, known, expected, any_spacing, options)
     if isinstance(data, list | tuple) and data and is_table(data[0]):
         return _from_arrays(data, [_on_its_axis(item, options) for item in data])
     if given := [name for name, value in options.items() if value is not None and name != "axes"]:
@@ -257,16 +264,23 @@ def _on_its_axis(item: Any, options: TableOptions) -> Any:
 
 
 def _from_table(
-    data: Any, exclude: Sequence[Any], known: Sequence[Any], any_spacing: bool, options: TableOptions
+    data: Any,
+    exclude: Sequence[Any],
+    known: Sequence[Any],
+    expected: Sequence[Any],
+    any_spacing: bool,
+    options: TableOptions,
 ) -> Panel:
     freq, how, absent, periods = options.get("freq"), options.get("aggregate"), _absent(options), None
     if how is not None and choice("`aggregate`", how, AGGREGATES) and freq is None:
         raise ValueError("`aggregate` needs `freq`, the length of a step, such as D, W or MS")
     frame = to_frame(data, freq, options.get("time_column"))
-    exclude, known = (columns.matching(frame, names) for names in (exclude, known))
+    exclude, known, expected = (columns.matching(frame, names) for names in (exclude, known, expected))
     markers = as_markers(options.get("na_values"))
     frame = blank_markers(frame, markers)
-    records = _read_records(frame, exclude, known, options)
+    dead = [name for name in expected if frame[name].isna().all()]
+    dead = dead if len(dead) < len(expected) else []
+    records = _read_records(frame, [*exclude, *dead], known, options)
     if "none" not in markers:
         check_markers(frame, [*records.targets, *known], refuse=not any_spacing)
     if freq is None and isinstance(data, pd.DataFrame | pd.Series) and len(records.time_columns) == 1:
@@ -307,7 +321,10 @@ def _from_table(
         check_values(series[number], describe(ids, number), targets)
     if absent is None and not any_spacing and len(cells) < len(values):
         refuse_dropped_zeros(values, lengths, cells, targets, partial(describe, ids))
-    return Panel(series, targets, ids, axis, time_name, data, Rows(frame, cells, times, time_columns, periods))
+    series = [np.pad(each, ((0, 0), (0, len(dead))), constant_values=np.nan) for each in series] if dead else series
+    return Panel(
+        series, [*targets, *dead], ids, axis, time_name, data, Rows(frame, cells, times, time_columns, periods)
+    )
 
 
 def _absent(options: TableOptions) -> Literal[0, "missing"] | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from symtime_hf.data import holidays as holiday_columns
 from symtime_hf.data.columns import Names
-from symtime_hf.data.covariates import Covariates, as_names, future_frame, join_future, planned, table_covariates
+from symtime_hf.data.covariates import Covariates, as_names, filled_columns, future_frame, join_future, table_covariates
 from symtime_hf.data.hierarchy import Hierarchy, add_totals, grouping_columns
 from symtime_hf.data.panel import Panel, TableOptions, to_panel
 from symtime_hf.inference.forecast import Origin
@@ -38,14 +38,11 @@ class Inputs:
     ) -> "Inputs":
         """The arguments are those of the pipeline's `forecast` and `backtest`."""
         ahead = None if future is None else future_frame(future)
-        known = [*([] if ahead is None else planned(ahead)), *as_names(covariates), *as_names(past_covariates)]
+        known = [*([] if ahead is None else filled_columns(ahead)), *as_names(covariates), *as_names(past_covariates)]
         panel = to_panel(data, known=[*known, *grouping_columns(totals)], **options)
         found = table_covariates(panel, covariates, past_covariates)
         if ahead is not None:
-            ahead = planned(
-                ahead, panel.table.frame.drop(columns=[*panel.ids, *(found.names if found else ())], errors="ignore")
-            )
-            found = join_future(panel, ahead, horizon, options).joined(found)
+            found = join_future(panel, ahead, horizon, options, found.names if found else []).joined(found)
         hierarchy = None
         if totals is not None and totals is not False:
             panel, found, hierarchy = add_totals(panel, found, totals)

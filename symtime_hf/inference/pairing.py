@@ -1,9 +1,6 @@
 """A second input matched to the first: a reference of normal behaviour, or labelled series to learn from."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,27 +10,13 @@ from symtime_hf.data.frames import is_table, to_frame
 from symtime_hf.data.panel import Panel, TableOptions, to_panel
 
 
-@contextmanager
-def expecting_outages() -> Iterator[None]:
-    """Read a table with no warning of its empty columns, which `with_references` puts back."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "left out for having no values:")
-        yield
-
-
 def with_references(data: Any, reference: Any, options: TableOptions) -> tuple[Panel, Sequence[np.ndarray | None]]:
     """The series to score, and each one's reference. A column that only the reference has values of is an outage."""
     if reference is None:
         panel = to_panel(data, any_spacing=True, **options)
         return panel, [None] * len(panel.series)
-    with expecting_outages():
-        panel = to_panel(data, any_spacing=True, **options)
     normal = to_panel(reference, any_spacing=True, **_for(reference, options))
-    if panel.rows is not None and normal.rows is not None:
-        frame = panel.rows.frame
-        if dead := [name for name in normal.channels if name in frame and frame[name].isna().all()]:
-            series = [np.pad(values, ((0, 0), (0, len(dead))), constant_values=np.nan) for values in panel.series]
-            panel = replace(panel, series=series, channels=[*panel.channels, *dead])
+    panel = to_panel(data, expected=normal.named_channels, any_spacing=True, **options)
     return panel, _references_for(panel, normal)
 
 

@@ -14,7 +14,6 @@ from symtime_hf.progress import progress_bar
 # Steps in a batch. On a CPU, smaller batches leave the workers waiting for each other.
 _CPU_STEPS, _GPU_STEPS = 2**15, 2**20
 _CPU_ROWS = 128  # so that the pipeline's 256 short series make batches for two workers
-_STATES = ("output_hidden_states", "output_attentions")
 
 
 def rows_at_once(device: torch.device, steps: int) -> int:
@@ -36,7 +35,7 @@ def in_pieces(forward: Forward) -> Forward:
         plain = not (args or scored or torch.is_grad_enabled() or torch.compiler.is_compiling())
         large = plain and past_values.is_cpu and past_values.ndim == 3 and len(past_values) > _CPU_ROWS
         alike = large and all(value.shape[:1] == past_values.shape[:1] for value in tensors.values())
-        if not alike or any(kwargs.get(name) or getattr(model.config, name) for name in _STATES):
+        if not alike or model.wants_states(kwargs):
             return forward(model, past_values, *args, **kwargs)
         size = rows_at_once(
             past_values.device, max(1, min(past_values.shape[1], model.config.reach) * past_values.shape[2])

@@ -22,6 +22,7 @@ SIZES: dict[str, dict[str, int]] = {
 }
 
 QUANTILE_LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+MEDIAN = QUANTILE_LEVELS.index(0.5)
 HEADS = ("quantile", "decomposition")
 LOSSES = ("quantile", "mse", "mae", "smape")
 DECOMPOSITION_CONTEXT = 512  # that head has weights for every step, so it does not inherit a long context

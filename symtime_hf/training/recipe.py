@@ -29,8 +29,8 @@ class Recipe:
         batch_patches: Patches in a step, for forecasting, gaps and crops together.
         batch_lengths: Lengths of history, of six, that a step forecasts from. Each costs about 800 operations, which
             a GPU waits for; on a CPU, more of them keep a large batch's tensors in the cache.
-        batch_pairs: Series-symbol pairs in a step, for the paper's losses.
         batch_families: Tables of sibling series with covariates in a step. They come from `world`, whatever `data` is.
+        batch_pairs: Series-symbol pairs in a step, for the paper's losses.
         pair_length: Steps in each of those pairs.
         whole_pairs: Whether they have 1-6 inputs and 1-12 outputs, as in the paper, or 1-2 inputs and one output.
         paper_share: Share of those pairs that the `paper` preset gives, in place of the preset in `data`.
@@ -52,8 +52,8 @@ class Recipe:
     num_kv_shared_layers: int | None = None
     batch_patches: int = 2048
     batch_lengths: int = 2
-    batch_pairs: int = 12
     batch_families: int = 1
+    batch_pairs: int = 12
     pair_length: int = 80
     whole_pairs: bool = False
     paper_share: float = 0.5

@@ -77,6 +77,18 @@ def test_a_future_without_ids_serves_every_series(compare, shops):
     compare("forecast", shops[shops.index % 100 < 93], 7, future=plan, freq="D", **APART)
 
 
+def test_a_plan_of_no_promotion_counts_though_its_column_is_empty(spark, pipe, shops):
+    promoted = shops.index % 3 == 0
+    shops = shops.assign(promo=np.where(promoted, "coupon", None), sales=shops["sales"] + 50 * promoted)
+    table, plan = shops[shops.index % 100 < 93], shops.loc[93:99, ["day", "price"]].assign(promo=None)
+    with pytest.warns(UserWarning, match="categories of 'promo'"):
+        found = pipe.forecast(
+            to_spark(spark, pa.Table.from_pandas(table, preserve_index=False)), 7, future=plan, **APART
+        )
+    wanted = pipe.forecast(table, 7, future=plan, **APART)
+    np.testing.assert_allclose(plain(found.toPandas())["mean"], plain(wanted)["mean"], rtol=1e-4)
+
+
 def test_a_short_series_takes_the_tables_frequency_and_an_empty_one_is_left_out(compare, shops):
     others = pd.DataFrame({"shop": [*"defg"], "day": shops["day"].iloc[99], "sales": [1, 2, 3, np.nan]})
     result = compare("forecast", pd.concat([shops[:100], others]), 3, **APART)

@@ -14,7 +14,7 @@ from symtime_hf.evaluation.benchmarks.files import TABLES, Table, read_split
 from symtime_hf.evaluation.benchmarks.protocol import Benchmark, Options, Row, Run, beside
 from symtime_hf.hub.conversion import convert
 from symtime_hf.models.chunks import rows_at_once
-from symtime_hf.models.layers.heads import MEDIAN
+from symtime_hf.models.configuration import MEDIAN
 from symtime_hf.models.tasks.decomposition import TREND_REACH
 from symtime_hf.models.tasks.forecasting import SymTimeForForecasting
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, functions, types
 
 from symtime_hf.data.columns import listing, matching, resolve
-from symtime_hf.data.covariates import as_names, future_frame, planned
+from symtime_hf.data.covariates import as_names, filled_columns, future_frame
 from symtime_hf.integrations.dispatch import is_spark
 from symtime_hf.integrations.spark.tables import collect, column, hashed, on_clock, session_zone
 from symtime_hf.integrations.spark.worker import Task, frequencies
@@ -142,9 +142,7 @@ def _task(data: DataFrame, method: str, arguments: dict[str, Any]) -> Task:
     times = named("time_column", [name for name in kinds if name not in ids and isinstance(kinds[name], _TIMES)])
     if len(times) != 1 or not isinstance(kinds[times[0]], _TIMES):
         raise WholeTableError("the time must be read from the rows; set `time_column` to one date or timestamp column")
-    future = arguments.get("future")
-    ahead = [] if future is None else future.columns if is_spark(future) else list(planned(future_frame(future)))
-    covariates = [*matching(header, ahead), *named("covariates", []), *named("past_covariates", [])]
+    covariates = [*_known_ahead(data, arguments.get("future")), *named("covariates", []), *named("past_covariates", [])]
     numbers = [name for name in kinds if isinstance(kinds[name], types.NumericType) and name not in ids + covariates]
     targets = named("target", numbers if len(numbers) == 1 else [])
     if not targets or not all(isinstance(kinds[name], types.NumericType) for name in targets):
@@ -159,6 +157,16 @@ def _task(data: DataFrame, method: str, arguments: dict[str, Any]) -> Task:
         raise WholeTableError("`absent` puts all series on one calendar; set `freq`")
     pinned = {"id_column": ids, "time_column": times[0], "target": targets}
     return Task(method, arguments | pinned, list(dict.fromkeys([*ids, *times, *targets, *covariates])))
+
+
+def _known_ahead(data: DataFrame, future: Any) -> list[str]:
+    """The columns of `data` that `future` gives. An empty column of text counts, as it may say that nothing happens."""
+    header = pd.DataFrame(columns=data.columns)
+    if future is None or is_spark(future):
+        return [] if future is None else matching(header, future.columns)
+    plan = future_frame(future)
+    filled, kinds = matching(header, filled_columns(plan)), dict(data.dtypes)
+    return [name for name in matching(header, list(plan)) if name in filled or kinds[name] == "string"]
 
 
 def _with_values(data: DataFrame, task: Task) -> tuple[pd.DataFrame, DataFrame]:

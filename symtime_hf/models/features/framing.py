@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from symtime_hf.models.devices import without_autocast
 from symtime_hf.models.features.scaling import interpolate_gaps, masked_mean, resample, squash
 
 LAGS = (1, 2, 4, 8, 16)
@@ -38,6 +39,7 @@ class Framing(nn.Module):
         self.log_unit.copy_(log_unit)
         self.centre.copy_(torch.stack([centre, centre - centre.float()]).float())
 
+    @without_autocast
     def forward(self, series: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Cut `series` (batch, channels, time), float64 and padded on the left with NaN.
 

@@ -19,7 +19,6 @@ from symtime_hf.models.features.scaling import (
     masked_mean,
     moving_sum,
     pick,
-    running_total,
     squash,
 )
 from symtime_hf.models.features.seasonality import NUM_PERIODS, find_periods
@@ -150,9 +149,7 @@ class History:
         period = self.periods
         whole = (self.age // period).clamp(1, NUM_CYCLES) * period
         backs = torch.stack([torch.zeros_like(period), period, 2 * period, whole], -1)
-        now, one, two, many = pick(
-            running_total(self.levels.filled), (self.ends[..., None] - backs).clamp_min(0)
-        ).unbind(-1)
+        now, one, two, many = pick(self.cycles.total, (self.ends[..., None] - backs).clamp_min(0)).unbind(-1)
         latest, previous, longest = self._standard(
             torch.stack([(now - one) / period, (one - two) / period, (now - many) / whole])
         )

@@ -38,9 +38,6 @@ class Levels:
         self.count = self.seen.sum(-1, keepdim=True)
         weight = (self.count * self._fading).cumsum(1)
         self._weight = torch.where(weight > 0, weight, 1.0)
-        self._memories = dict(
-            zip(MEMORIES, zip(self._fading.split(1, 1), self._weight.split(1, 2), strict=True), strict=True)
-        )
 
         self.anchor = torch.where(self.count > 0, masked_mean(self.values, self.seen), self.values[..., -1:])
         self.local = self.recent(self.values, 0.85)
@@ -53,7 +50,7 @@ class Levels:
 
     def recent(self, x: Tensor, keep: float) -> Tensor:
         """The mean of the observed steps so far, each patch weighing `keep` times the next."""
-        fading, weight = self._memories[keep]
+        fading, weight = (each.narrow(-1, MEMORIES.index(keep), 1) for each in (self._fading, self._weight))
         return ((x * self.seen).sum(-1, keepdim=True) * fading).cumsum(1) / weight
 
     def slopes(self) -> Tensor:

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from symtime_hf.models.configuration import QUANTILE_LEVELS
+from symtime_hf.models.configuration import MEDIAN, QUANTILE_LEVELS
 from symtime_hf.models.features.outliers import hide_outliers
 from symtime_hf.models.features.past import Past
 from symtime_hf.models.features.seasonal_adjustment import remove_seasons
@@ -59,7 +59,7 @@ def sample_paths(quantiles: Tensor, past: Past, noise: Tensor, nonnegative: bool
 
 def running_total_quantiles(quantiles: Tensor, past: Past, nonnegative: bool | None = None) -> Tensor:
     """The quantiles (rows, horizon, levels) of the sum up to each step. Arguments are as for `sample_paths`."""
-    horizon, median = quantiles.shape[1], quantiles[..., QUANTILE_LEVELS.index(0.5), None].double()
+    horizon, median = quantiles.shape[1], quantiles[..., MEDIAN, None].double()
     noise = _even_noise(horizon + 1).to(quantiles.device)
     places = [round(level * (_SUM_PATHS - 1)) for level in QUANTILE_LEVELS]
     # Distances from the median are small enough for float32, whatever the series' level.

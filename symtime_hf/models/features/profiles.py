@@ -30,10 +30,10 @@ class Cycles:
     """The `cycles` before or after any step of `rows`, whose values with the gaps filled are `filled` (rows, time)."""
 
     def __init__(self, rows: Rows, filled: Tensor, cycles: tuple[int, ...]) -> None:
-        self.start, self.total = rows.start[..., None], running_total(filled).float()
+        self.start, self.total = rows.start[..., None], running_total(filled)
         self.present, self.values = (F.pad(x.float(), (1, 1)) for x in (rows.observed, filled))
         self.cycles = constant(tuple((cycle,) for cycle in cycles), rows.start)
-        self.fading = [constant(tuple((keep ** abs(cycle),) for cycle in cycles), self.total) for keep in (0.4, 0.92)]
+        self.fading = [constant(tuple((keep ** abs(cycle),) for cycle in cycles), self.values) for keep in (0.4, 0.92)]
 
     def fold(self, periods: Tensor, steps: Tensor, ends: Tensor | int) -> Profiles:
         """Average the values some whole cycles from `steps`, each less the mean of the cycle around it.
@@ -52,8 +52,8 @@ class Cycles:
         source = (self.cycles * period).add_(place)
         first = (source - half).clamp_(self.start, latest)
         source = source.clamp_(0, self.values.shape[1] - 1)
-        present, values = pick(self.present, source), pick(self.values, source)
-        seasonal = pick(self.total, first).sub_(pick(self.total, first + period)).div_(period.float()).add_(values)
+        present, values, total = pick(self.present, source), pick(self.values, source), self.total.float()
+        seasonal = pick(total, first).sub_(pick(total, first + period)).div_(period.float()).add_(values)
 
         quick, weight = masked_mean(seasonal, present * self.fading[0], 1), present * self.fading[1]
         mass = weight.sum(1, keepdim=True).clamp_min(1e-20)

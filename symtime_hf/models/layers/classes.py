@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from symtime_hf.models.devices import without_autocast
 from symtime_hf.models.features.convolutions import RandomKernels, RandomShapelets
 from symtime_hf.models.features.framing import Framing
 from symtime_hf.models.features.outline import OUTLINE_PARTS
@@ -50,20 +51,25 @@ class FittedHead(nn.Module):
 
     def forward(self, series: Tensor, encode: Encode) -> Tensor:
         """Logits of `series` (batch, channels, time), padded on the left with NaN."""
-        features = self.standardise(self.features(series, encode)) * self.gain
-        with torch.autocast(features.device.type, enabled=False):
-            return self.linear(features.to(self.linear.weight.dtype)).float()
+        return self._logits(self.standardise(self.features(series, encode)) * self.gain)
+
+    @without_autocast
+    def _logits(self, features: Tensor) -> Tensor:
+        return self.linear(features.to(self.linear.weight.dtype)).float()
+
+    @without_autocast
+    def _filtered(self, windows: Tensor) -> tuple[list[Tensor], Tensor]:
+        """The filters' blocks of features, and the channels or components that the encoder is to read."""
+        blocks = [*self.kernels(windows), self.change_kernels(_changes(windows))[0]]
+        blocks += [self.shapelets(windows), self.standard_shapelets(windows)]
+        return blocks, windows if windows.shape[1] <= MOST_ENCODED else self.components.float() @ windows
 
     def features(self, series: Tensor, encode: Encode) -> Tensor:
         """(batch, features): the blocks of `widths`, each the mean over a series' windows."""
-        with torch.autocast(self.mean.device.type, enabled=False):
-            windows, shares, statistics = self.framing(series)
-            # An exported graph has no shapes that depend on the data, so it also reads the windows with no share.
-            used = slice(None) if torch.compiler.is_exporting() else shares.flatten() > 0
-            windows = windows.flatten(0, 1)[used]
-            read = windows if windows.shape[1] <= MOST_ENCODED else self.components.float() @ windows
-            blocks = [*self.kernels(windows), self.change_kernels(_changes(windows))[0]]
-            blocks += [self.shapelets(windows), self.standard_shapelets(windows)]
+        windows, shares, statistics = self.framing(series)
+        # An exported graph has no shapes that depend on the data, so it also reads the windows with no share.
+        used = slice(None) if torch.compiler.is_exporting() else shares.flatten() > 0
+        blocks, read = self._filtered(windows.flatten(0, 1)[used])
         blocks.append(encode(read.flatten(0, 1)).unflatten(0, (-1, read.shape[1])).flatten(1))
         each = torch.cat(blocks, 1) * shares.flatten()[used, None]
         owners = torch.arange(shares.shape[0], device=shares.device)[:, None].expand_as(shares).flatten()[used]

@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from symtime_hf.models.chunks import map_rows, maybe
+from symtime_hf.models.configuration import MEDIAN
 from symtime_hf.models.features.neighbours import Neighbours
 from symtime_hf.models.features.scaling import Rows, interpolate_gaps, masked_mean, moments
-from symtime_hf.models.layers.heads import MEDIAN
 from symtime_hf.models.layers.quantiles import at_levels, band_width, normal_scores, trust
 
 LONGEST_GAP = 256  # steps; pre-training has none longer

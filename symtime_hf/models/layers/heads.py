@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from symtime_hf.models.configuration import QUANTILE_LEVELS, SymTimeConfig
+from symtime_hf.models.configuration import MEDIAN, SymTimeConfig
 from symtime_hf.models.constants import constant
 from symtime_hf.models.devices import without_autocast
 from symtime_hf.models.features.hints import Hints
@@ -14,7 +14,6 @@ from symtime_hf.models.features.profiles import NUM_PROFILES
 from symtime_hf.models.features.scaling import squash
 from symtime_hf.models.layers.quantiles import NORMAL_SCORES
 
-MEDIAN = QUANTILE_LEVELS.index(0.5)
 NUM_CURVES = 3
 _NORMAL_GAPS = tuple((above - below,) for below, above in pairwise(NORMAL_SCORES))
 

@@ -8,7 +8,7 @@ from statistics import NormalDist, fmean
 import torch
 from torch import Tensor
 
-from symtime_hf.models.configuration import QUANTILE_LEVELS
+from symtime_hf.models.configuration import MEDIAN, QUANTILE_LEVELS
 from symtime_hf.models.constants import constant
 from symtime_hf.models.features.scaling import quantiles_of
 
@@ -60,12 +60,12 @@ def band_width(quantiles: Tensor) -> Tensor:
 
 def mean_deviation(quantiles: Tensor) -> Tensor:
     """The quantiles' mean distance from the median: a width that a floor under most of them does not bring to zero."""
-    return (quantiles - quantiles[..., QUANTILE_LEVELS.index(0.5), None]).abs().mean(-1)
+    return (quantiles - quantiles[..., MEDIAN, None]).abs().mean(-1)
 
 
 def widen(quantiles: Tensor, doubt: Tensor) -> Tensor:
     """`quantiles` (..., levels) with a further, independent normal error of size `doubt` (...)."""
-    median = quantiles[..., QUANTILE_LEVELS.index(0.5), None]
+    median = quantiles[..., MEDIAN, None]
     added = constant(NORMAL_SCORES, quantiles) * doubt[..., None]
     unit = torch.where(added != 0, added, 1.0)
     return torch.where(added != 0, median + unit * (((quantiles - median) / unit).square() + 1).sqrt(), quantiles)

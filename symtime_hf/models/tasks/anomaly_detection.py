@@ -7,11 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers.utils import ModelOutput
 
+from symtime_hf.models.configuration import MEDIAN
 from symtime_hf.models.features.anomalies.findings import examine
 from symtime_hf.models.features.anomalies.network import Reading
 from symtime_hf.models.features.anomalies.reference import since_first_value
 from symtime_hf.models.features.scaling import flatten_channels, masked_mean
-from symtime_hf.models.layers.heads import MEDIAN
 from symtime_hf.models.layers.scoring import scores_of
 from symtime_hf.models.tasks.base import SymTimeReconstructionModel, by_channel, check_labels, like_input, task_forward
 from symtime_hf.models.tasks.reconstruction_errors import forecast_both_ways, squared_errors

@@ -13,10 +13,9 @@ from symtime_hf.hub.cards import TAGS
 from symtime_hf.models.backbone import SymTimeModel
 from symtime_hf.models.base import SymTimePreTrainedModel
 from symtime_hf.models.chunks import in_pieces
-from symtime_hf.models.configuration import SymTimeConfig, public_name
+from symtime_hf.models.configuration import MEDIAN, SymTimeConfig, public_name
 from symtime_hf.models.devices import Forward, accepts_mps
 from symtime_hf.models.features.scaling import masked_mean, moments, unflatten_channels
-from symtime_hf.models.layers.heads import MEDIAN
 from symtime_hf.models.pretraining.losses import pinball
 from symtime_hf.models.tasks.changes import Snapshot
 from symtime_hf.models.tasks.decomposition import DecompositionHead
@@ -85,6 +84,11 @@ class SymTimeTaskModel(SymTimePreTrainedModel):
     def base_name(self) -> str:
         """What this model was loaded from, for a public card."""
         return public_name(self.name_or_path or "")
+
+    def wants_states(self, arguments: dict[str, Any]) -> bool:
+        """Whether a call with these `arguments`, or else the configuration, asks for hidden states or attentions."""
+        asked = {name: arguments.get(name) for name in ("output_hidden_states", "output_attentions")}
+        return any(getattr(self.config, name) if value is None else value for name, value in asked.items())
 
     def post_init(self) -> None:
         super().post_init()
@@ -164,10 +168,6 @@ class SymTimeReconstructionModel(SymTimeTaskModel):
                 'The pre-trained heads read patches side by side; patch_stride needs head="decomposition".'
             )
         self.post_init()
-
-    def wants_states(self, outputs: dict[str, bool | None]) -> bool:
-        """Whether the call or the configuration asks for hidden states or attentions."""
-        return any(getattr(self.config, name) if value is None else value for name, value in outputs.items())
 
     def series_loss(self, quantiles: Tensor, targets: Tensor, past: Tensor, channels: int) -> Tensor:
         """The mean over samples of each one's mean over its known targets, so that batch size changes nothing.

@@ -11,12 +11,11 @@ from torch.nn import functional as F
 from transformers.utils import ModelOutput
 
 from symtime_hf.models.chunks import map_rows, maybe
-from symtime_hf.models.configuration import SymTimeConfig
+from symtime_hf.models.configuration import MEDIAN, SymTimeConfig
 from symtime_hf.models.features.covariates.arguments import adjust
 from symtime_hf.models.features.scaling import check_channels, flatten_channels
 from symtime_hf.models.features.strides import SHORTEST_HISTORY, StridedViews, find_stride
 from symtime_hf.models.layers.encoder import Encoded
-from symtime_hf.models.layers.heads import MEDIAN
 from symtime_hf.models.layers.quantiles import band_width, mean_of, spread_of_latest, stop_at_zero, trust, widen
 from symtime_hf.models.tasks.base import SymTimeReconstructionModel, by_channel, check_labels, like_input, task_forward
 

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from symtime_hf.models.backbone import SymTimeModel
+from symtime_hf.models.configuration import MEDIAN
 from symtime_hf.models.features.anomalies.network import BAND
 from symtime_hf.models.features.scaling import TINY, masked_mean, moments
-from symtime_hf.models.layers.heads import MEDIAN
 from symtime_hf.models.tasks.base import like_input
 
 OUTLIER = 4  # in half-widths of the 90% interval

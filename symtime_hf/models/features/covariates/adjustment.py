@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from symtime_hf.models.chunks import maybe
-from symtime_hf.models.configuration import QUANTILE_LEVELS
+from symtime_hf.models.configuration import MEDIAN
 from symtime_hf.models.devices import without_autocast
 from symtime_hf.models.features.covariates.calendar import LongSeason, needs_calendar
 from symtime_hf.models.features.covariates.effects import Effects, fit_effects
@@ -100,7 +100,7 @@ class Adjustment:
             (cut(x) if cut else x[:, self.remainder.shape[1] :])[..., None].nan_to_num()
             for x in (self.factor, self.offset, self.doubt)
         )
-        link, median = self.effects.link, quantiles[..., QUANTILE_LEVELS.index(0.5), None].detach()
+        link, median = self.effects.link, quantiles[..., MEDIAN, None].detach()
         slope = (link.spread + link.bend * (median - link.centre)).clamp_min(0)
         return quantiles * factor + offset, (doubt * slope * factor)[..., 0]
 
