@@ -100,7 +100,8 @@ def _train(
     network = accelerator.prepare(model)
     accelerator.init_trackers("logs")
 
-    loader = DataLoader(batches, batch_size=None, sampler=count(progress.steps), num_workers=workers)
+    steps, on_gpu = count(progress.steps), accelerator.device.type == "cuda"
+    loader = DataLoader(batches, batch_size=None, sampler=steps, num_workers=workers, pin_memory=on_gpu)
     bar = tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}{postfix}", disable=not accelerator.is_main_process)
     saved_at, clock = progress.seconds, time.perf_counter()
     for batch in loader:
@@ -108,7 +109,8 @@ def _train(
             break
         rate = learning_rate(recipe, progress.steps, spent)
         torch.manual_seed(hash((recipe.seed, progress.steps, accelerator.process_index)))  # for dropout
-        figures = train_step(accelerator, network, optimizers, send_to_device(batch, accelerator.device), rate)
+        sent = send_to_device(batch, accelerator.device, non_blocking=True)
+        figures = train_step(accelerator, network, optimizers, sent, rate)
 
         # All processes take the same figures, so that they agree on the rate, on saving and on stopping.
         now = time.perf_counter()

@@ -29,6 +29,8 @@ class Recipe:
         batch_patches: Patches in a step, for forecasting, gaps and crops together.
         batch_lengths: Lengths of history, of six, that a step forecasts from. Each costs about 800 operations, which
             a GPU waits for; on a CPU, more of them keep a large batch's tensors in the cache.
+        reuse: Steps that use each series, cut afresh each time. A GPU learns faster than CPUs generate. The batch grows
+            to its size over the first steps, as the series come round.
         batch_families: Tables of sibling series with covariates in a step. They come from `world`, whatever `data` is.
         batch_pairs: Series-symbol pairs in a step, for the paper's losses.
         pair_length: Steps in each of those pairs.
@@ -52,6 +54,7 @@ class Recipe:
     num_kv_shared_layers: int | None = None
     batch_patches: int = 2048
     batch_lengths: int = 2
+    reuse: int = 1
     batch_families: int = 1
     batch_pairs: int = 12
     pair_length: int = 80
@@ -79,7 +82,7 @@ class Recipe:
                 raise ValueError(f"The weight of {name} must be a number from 0 up, not {weight!r}.")
         if not any(self.loss_weights.values()):
             raise ValueError("Every loss is switched off; give at least one a weight.")
-        sizes = ("batch_patches", "batch_lengths", "batch_pairs", "batch_families", "pair_length")
+        sizes = ("batch_patches", "batch_lengths", "reuse", "batch_pairs", "batch_families", "pair_length")
         for name in (*sizes, "learning_rate", "warmup_steps", "decay_share"):
             if not (isinstance(getattr(self, name), int | float) and getattr(self, name) > 0):
                 raise ValueError(f"{name} must be a number above 0, not {getattr(self, name)!r}.")

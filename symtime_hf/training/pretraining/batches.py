@@ -1,9 +1,8 @@
 """Pre-training batches. Each is a pure function of the recipe, the step and the process."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,24 +11,24 @@ from numpy.random import Generator
 from torch.utils.data import Dataset
 from transformers import PreTrainedTokenizerBase
 
-from symtime_hf import s2
 from symtime_hf.models.backbone import MAX_INPUTS
 from symtime_hf.models.configuration import SymTimeConfig
 from symtime_hf.models.features.scaling import resample
 from symtime_hf.models.pretraining.losses import IGNORED
 from symtime_hf.models.pretraining.model import PAPER_LOSSES
 from symtime_hf.training.pretraining.families import family_batch
+from symtime_hf.training.pretraining.supply import Supply
 from symtime_hf.training.recipe import Recipe
 
 # Patches in a series, and their share of all patches. Steps take turns at them, so a short one stands by a long one.
 FORECAST_SHARES = ((4, 0.09), (128, 0.2), (10, 0.15), (64, 0.12), (32, 0.14), (256, 0.08))
 GAP_SHARE, GAP_PATCHES = 0.15, (4, 12, 32, 32, 64, 128, 8, 256)
 CROP_SHARE, CROP_PATCHES = 0.07, 8
-FORMULA_SHARE = 0.3  # of the formulas' outputs, how many join the inputs as series to forecast
-WILDEST_FORMULA = 30  # an output that leaves its first values by this many times their range has a pole
+CROP_STRETCHES = tuple(2 ** np.linspace(-1.3, 1.3, 15))
 SYMBOL_MASK_RATIO = 0.15
 GRAPH_NOISE, CROP_NOISE = 0.5, 0.2  # the most, over the series' standard deviation
-PAIRS_PER_BATCH = 2**20  # each batch owns this many pair indices, so no pair is drawn twice
+
+Draw = Callable[[int, int], np.ndarray]  # so many series of such a length
 
 
 class PairCollator:
@@ -94,48 +93,42 @@ class Batches(Dataset):
         rank: int = 0,
         world_size: int = 1,
     ) -> None:
-        self.recipe, self.config, self.rank, self.world_size = recipe, config, rank, world_size
-        self.collate = PairCollator(config, tokenizer)
-        self.folder = s2.S2Folder(recipe.data) if Path(recipe.data).is_dir() else None
-        self._source(recipe.pair_length)  # refuses an unknown preset before the run starts
+        self.recipe, self.config, self.rank = recipe, config, rank
+        self.collate, self.supply = PairCollator(config, tokenizer), Supply(recipe, rank, world_size)
 
     def __getitem__(self, step: int) -> dict[str, Any]:
+        """The shapes of the series repeat every `REUSE_INTERVAL` steps, as `Supply` needs."""
         recipe, total = self.recipe, self.recipe.batch_patches
-        rng = np.random.default_rng([recipe.seed, step, self.rank])
-        indices = self.indices(step)
+        rng, parts = np.random.default_rng([recipe.seed, step, self.rank]), count()
+
+        def draw(rows: int, length: int) -> np.ndarray:
+            return self.supply.series(step, next(parts), rows, length)
+
         batch: dict[str, Any] = {}
         if recipe.uses(*PAPER_LOSSES):
-            batch |= self._pairs(rng, indices, inputs=1 + (step % 5 == 4))
+            batch |= self._pairs(rng, self.supply.indices(step, next(parts)), inputs=1 + (step % 5 == 4))
         if recipe.uses("forecast"):
             each, every = recipe.batch_lengths, len(FORECAST_SHARES)
-            shares = (FORECAST_SHARES[turn % every] for turn in range(step * each, (step + 1) * each))
-            batch["forecast_batches"] = [
-                self._forecasts(rng, indices, n, share * total * every / each) for n, share in shares
-            ]
+            batch["forecast_batches"] = []
+            for turn in range(step * each, (step + 1) * each):
+                lap, place = divmod(turn, every)
+                patches, share = FORECAST_SHARES[place]
+                # Far horizons from short histories are rare, and cost more data than they teach.
+                far = (lap + 3 * place) % 10 == 9
+                batch["forecast_batches"].append(self._forecasts(rng, draw, patches, share * total * every / each, far))
         if recipe.uses("gaps"):
             sizes = [GAP_PATCHES[(step + half) % len(GAP_PATCHES)] for half in (0, len(GAP_PATCHES) // 2)]
-            batch["gap_batches"] = [self._gaps(rng, indices, n, GAP_SHARE * total / 2) for n in sizes]
+            batch["gap_batches"] = [self._gaps(rng, draw, n, GAP_SHARE * total / 2) for n in sizes]
         if recipe.uses("crops"):
-            batch["crops"] = self._crops(rng, indices, CROP_SHARE * total)
+            batch["crops"] = self._crops(rng, draw, CROP_SHARE * total, CROP_STRETCHES[step % len(CROP_STRETCHES)])
         if recipe.uses("covariates"):
             batch["covariate_batches"] = [family_batch(rng) for _ in range(recipe.batch_families)]
         return batch
 
-    def indices(self, step: int) -> Iterator[int]:
-        """The pairs that are this batch's own. A folder is finite, so each process keeps to its share of it."""
-        if self.folder is None:
-            return count((step * self.world_size + self.rank) * PAIRS_PER_BATCH)
-        share = len(self.folder) // self.world_size
-        first = int(np.random.default_rng([self.recipe.seed, step]).integers(share))
-        return (self.rank * share + index % share for index in count(first))
-
-    def _source(self, length: int, preset: str | None = None, **shape: Any) -> Any:
-        return self.folder or s2.S2Generator(preset or self.recipe.data, length, self.recipe.seed, **shape)
-
     def _pairs(self, rng: Generator, indices: Iterator[int], inputs: int) -> dict[str, torch.Tensor]:
         recipe, size = self.recipe, self.recipe.batch_pairs
         shape = {} if recipe.whole_pairs else {"num_inputs": inputs, "num_outputs": 1}
-        own, paper = (self._source(recipe.pair_length, preset, **shape) for preset in (None, "paper"))
+        own, paper = (self.supply.source(recipe.pair_length, preset, **shape) for preset in (None, "paper"))
         pairs = [(paper if rng.random() < recipe.paper_share else own).pair(next(indices)) for _ in range(size)]
         graphs = round(recipe.graph_share * size)
         for i, pair in enumerate(pairs[:graphs]):
@@ -144,28 +137,18 @@ class Batches(Dataset):
             pairs[i] = replace(pair, x=pair.x[order], y=pair.y[order] + noise)
         return self.collate(pairs, rng, unmasked=graphs)
 
-    def _series(self, rng: Generator, indices: Iterator[int], rows: int, length: int) -> np.ndarray:
-        """(rows, length) single channels of pairs. Past the end of a folder's shorter series there is NaN."""
-        source = self._source(length, num_inputs=2, num_outputs=1)
-        series: list[np.ndarray] = []
-        while len(series) < rows:
-            pair = source.pair(next(indices))
-            series += [*pair.x.T, *(y for y in pair.y.T if rng.random() < FORMULA_SHARE and not _explodes(y))]
-        kept = np.array(series[:rows])[:, :length]
-        return np.pad(kept, ((0, 0), (0, length - kept.shape[1])), constant_values=np.nan)
-
-    def _forecasts(
-        self, rng: Generator, indices: Iterator[int], patches: int, budget: float
-    ) -> dict[str, torch.Tensor]:
+    def _forecasts(self, rng: Generator, draw: Draw, patches: int, budget: float, far: bool) -> dict[str, torch.Tensor]:
         """Every patch that the encoder reads forecasts the next, a near one and a far one."""
         size = self.config.patch_length
         patches = min(patches, -(-self.config.reach // size))
         read = min(patches, self.config.context_patches)
-        rows = max(1, round(budget / read))
         furthest = self.config.max_horizon // size
-        # Far horizons from short histories are rare, and cost more data than they teach.
-        beyond = furthest if rng.random() < 0.1 else min(furthest, 3 + patches // 4)
-        series = self._series(rng, indices, rows, (patches + beyond) * size)
+        beyond = furthest if far else min(furthest, 3 + patches // 4)
+        series = draw(max(1, round(budget / read)), (patches + beyond) * size)
+        # Each starts late by chance, so that a series that is used again is cut into other patches.
+        rows, length = series.shape
+        for row, delay in zip(series, rng.integers((1 + (patches - read) // 2) * size, size=rows), strict=True):
+            row[delay:], row[:delay] = row[: length - delay], np.nan
         here = np.arange(patches - read, patches)[:, None]
         limit = np.minimum(furthest, patches + beyond - 1 - here)
         limit = limit if beyond == furthest else np.minimum(limit, here + 3)
@@ -177,32 +160,26 @@ class Batches(Dataset):
         for row in past:
             if rng.random() < 0.1:
                 row[random_gaps(rng, len(row))] = np.nan
-            row[: rng.integers(size)] = np.nan
         return _tensors(series=past, offsets=offsets, targets=targets)
 
-    def _gaps(self, rng: Generator, indices: Iterator[int], patches: int, budget: float) -> dict[str, torch.Tensor]:
+    def _gaps(self, rng: Generator, draw: Draw, patches: int, budget: float) -> dict[str, torch.Tensor]:
         size = self.config.patch_length
-        series = self._series(rng, indices, max(1, round(budget / patches)), patches * size)
+        series = draw(max(1, round(budget / patches)), patches * size)
         series[np.arange(patches * size) < rng.integers(size * min(3, patches - 1), size=(len(series), 1))] = np.nan
         missing = np.array([random_gaps(rng, len(row)) for row in series])
         return _tensors(series=np.where(missing, np.nan, series), targets=np.where(missing, series, np.nan))
 
-    def _crops(self, rng: Generator, indices: Iterator[int], budget: float) -> torch.Tensor:
+    def _crops(self, rng: Generator, draw: Draw, budget: float, stretch: float) -> torch.Tensor:
         """Two views of each series: most of it, stretched to one length, and at times with noise."""
-        rows, steps = max(2, round(budget / CROP_PATCHES / 2)), CROP_PATCHES * self.config.patch_length
-        series = self._series(rng, indices, rows, int(steps * 2 ** rng.uniform(-1.3, 1.3)))
-        views = []
-        for row in [*series, *series]:
+        steps = CROP_PATCHES * self.config.patch_length
+        series = np.tile(draw(max(2, round(budget / CROP_PATCHES / 2)), int(steps * stretch)), (2, 1))
+        views = np.full_like(series, np.nan)
+        for view, row in zip(views, series, strict=True):
             row = row[np.isfinite(row)]
             span = round(len(row) * rng.uniform(0.75, 1))
-            view = row[rng.integers(len(row) - span + 1) :][:span]
-            view = view + rng.standard_normal(span) * view.std() * CROP_NOISE * max(0, rng.uniform(-1, 1))
-            views.append(resample(torch.from_numpy(view)[None], steps))
-        return torch.cat(views)
-
-
-def _explodes(series: np.ndarray) -> bool:
-    return bool(np.ptp(series) > WILDEST_FORMULA * np.ptp(series[: max(32, len(series) // 8)]))
+            crop = row[rng.integers(len(row) - span + 1) :][:span]
+            view[-span:] = crop + rng.standard_normal(span) * crop.std() * CROP_NOISE * max(0, rng.uniform(-1, 1))
+        return resample(torch.from_numpy(views), steps)
 
 
 def count_patches(batch: dict[str, Any], patch_length: int) -> int:

@@ -23,6 +23,7 @@ from symtime_hf.training.pretraining import state
 from symtime_hf.training.pretraining.assembly import build
 from symtime_hf.training.pretraining.batches import Batches
 from symtime_hf.training.pretraining.optimizers import learning_rate, orthogonalise
+from symtime_hf.training.pretraining.supply import Supply
 from symtime_hf.training.recipe import RECIPES
 
 TINY = RECIPES["tiny"]
@@ -117,8 +118,7 @@ def test_training_from_a_generated_folder(tmp_path):
     recipe = TINY.updated(data=str(tmp_path / "data"))
     pretrain(recipe, tmp_path / "run", Budget(steps=2))
     assert all(x.isfinite().all() for x in load_file(tmp_path / "run/model/model.safetensors").values())
-    config, tokenizer = build(recipe)[0].config, SymTimeTokenizer()
-    shares = [set(islice(Batches(recipe, config, tokenizer, rank, 2).indices(rank), 100)) for rank in (0, 1)]
+    shares = [set(islice(Supply(recipe, rank, 2).indices(rank, 0), 100)) for rank in (0, 1)]
     assert shares == [set(range(20)), set(range(20, 40))]
 
 
