@@ -147,7 +147,8 @@ class Batches(Dataset):
         series = draw(max(1, round(budget / read)), (patches + beyond) * size)
         # Each starts late by chance, so that a series that is used again is cut into other patches.
         rows, length = series.shape
-        for row, delay in zip(series, rng.integers((1 + (patches - read) // 2) * size, size=rows), strict=True):
+        for row in series:
+            delay = rng.integers((1 + (patches - read) // 2) * size)
             row[delay:], row[:delay] = row[: length - delay], np.nan
         here = np.arange(patches - read, patches)[:, None]
         limit = np.minimum(furthest, patches + beyond - 1 - here)
