@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 LOWEST := .venv/lowest
 
@@ -10,7 +10,7 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest -q
 
-# On the oldest versions that pyproject.toml allows. TESTS picks tests, and TORCH=torch==2.13.0 takes that torch instead.
+# On the oldest versions that pyproject.toml allows. TESTS picks tests.
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/pytest -q $(TESTS)
 
@@ -22,15 +22,14 @@ lint: .venv/installed
 docs: .venv/installed
 	$(BIN)/mkdocs build --strict
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt torch
+.venv/installed: pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
 $(LOWEST)/installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(LOWEST)
-	$(LOWEST)/bin/pip install --quiet --no-deps uv $(TORCH)
+	$(LOWEST)/bin/pip install --quiet uv
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[dev]"
 	touch $@
 

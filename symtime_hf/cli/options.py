@@ -163,6 +163,8 @@ def load_pipeline(args: argparse.Namespace) -> "SymTimePipeline":
     # Having freed a block this large, glibc reuses smaller ones and stops asking the kernel for each; see mallopt(3).
     # That lasts as long as the process, so a command may do it and a library call may not.
     bytes(31 * 2**20)
+    # A command compiles nothing, and Triton reports leaks at the exit if its objects are frozen, as they are below.
+    sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
     # Importing torch and transformers makes a million objects and no garbage; collecting meanwhile only takes time.
     gc.disable()
     try:

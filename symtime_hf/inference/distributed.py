@@ -5,13 +5,10 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from symtime_hf.checks import whole_number
 from symtime_hf.progress import showing_progress
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def is_launched() -> bool:
@@ -54,7 +51,7 @@ class Runner:
     def showing_progress(self) -> AbstractContextManager[None]:
         return showing_progress(is_main_process() and (sys.stderr.isatty() if self.progress is None else self.progress))
 
-    def map(
+    def map[Item, Result](
         self,
         work: Callable[[list[Item]], Sequence[Result]],
         items: Sequence[Item],

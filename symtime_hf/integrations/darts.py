@@ -1,7 +1,7 @@
 """A Darts model."""
 
 from collections.abc import Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from symtime_hf.checks import quantile_levels, whole_number
 from symtime_hf.inference.pipeline import QUANTILES
 from symtime_hf.integrations.items import Item, Model, forecast_items, sample_items
 
-Series: TypeAlias = TimeSeries | Sequence[TimeSeries]
+type Series = TimeSeries | Sequence[TimeSeries]
 
 
 class SymTimeDartsModel(GlobalForecastingModel):

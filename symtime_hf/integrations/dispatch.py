@@ -3,16 +3,14 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
-
-Method = TypeVar("Method", bound=Callable[..., Any])
+from typing import Any, cast
 
 
 def is_spark(data: object) -> bool:
     return type(data).__module__.startswith("pyspark.sql.")
 
 
-def also_on_spark(method: Method) -> Method:
+def also_on_spark[Method: Callable[..., Any]](method: Method) -> Method:
     """A method of the pipeline whose `data` may be a Spark DataFrame."""
 
     @wraps(method)

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -12,8 +11,6 @@ from threadpoolctl import ThreadpoolController
 
 from symtime_hf.models.chunks import rows_at_once
 from symtime_hf.progress import progress_bar
-
-Result = TypeVar("Result")
 
 _MOST_WORKERS = 4  # they take turns at Python between operations
 
@@ -38,7 +35,7 @@ def stack_padded(series: Sequence[np.ndarray], device: torch.device) -> torch.Te
     return torch.from_numpy(padded).to(device)
 
 
-def run_batches(
+def run_batches[Result](
     work: Callable[[np.ndarray], Result], batches: list[np.ndarray], device: torch.device, unit: str
 ) -> Iterator[Result]:
     """`map`, with no gradients and with a progress bar. On a CPU, several batches run side by side."""
@@ -51,7 +48,7 @@ def run_batches(
             bar.update(len(batch))
 
 
-def _side_by_side(
+def _side_by_side[Result](
     work: Callable[[np.ndarray], Result], batches: list[np.ndarray], workers: int, threads: int
 ) -> Iterator[Result]:
     """One batch's operations are too small to share among all the cores, so each worker gets `threads` of them."""

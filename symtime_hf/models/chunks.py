@@ -8,7 +8,6 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from symtime_hf.models.devices import Forward
 from symtime_hf.progress import progress_bar
 
 # Steps in a batch. On a CPU, smaller batches leave the workers waiting for each other.
@@ -21,7 +20,7 @@ def rows_at_once(device: torch.device, steps: int) -> int:
     return max(1, min(_CPU_ROWS, _CPU_STEPS // steps) if device.type == "cpu" else _GPU_STEPS // steps)
 
 
-def in_pieces(forward: Forward) -> Forward:
+def in_pieces[Forward: Callable[..., Any]](forward: Forward) -> Forward:
     """Have a CPU predict a large batch in pieces that fit its cache, which is up to twice as fast.
 
     A call that trains, or that gives a loss or states, runs whole.

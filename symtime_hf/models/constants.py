@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
-Make = TypeVar("Make", bound=Callable[..., Any])
 
-
-def remembered(make: Make) -> Make:
+def remembered[Make: Callable[..., Any]](make: Make) -> Make:
     """Keep the latest results of a function of hashable arguments. Callers must not change them in place."""
     # A tensor made in inference mode could not be used in training later, and one made in an export holds no data.
     kept = lru_cache(maxsize=256)(torch.inference_mode(False)(make))

@@ -3,13 +3,11 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from accelerate.utils import find_device, send_to_device
 from torch import Tensor
-
-Forward = TypeVar("Forward", bound=Callable[..., Any])
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
@@ -22,7 +20,7 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def without_autocast(function: Forward) -> Forward:
+def without_autocast[Forward: Callable[..., Any]](function: Forward) -> Forward:
     """For arithmetic that 16 bits would spoil."""
 
     @wraps(function)
@@ -50,7 +48,7 @@ def off_mps(move: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
     return convert
 
 
-def accepts_mps(forward: Forward) -> Forward:
+def accepts_mps[Forward: Callable[..., Any]](forward: Forward) -> Forward:
     """Inputs on `mps` are brought to the CPU, where the weights stay, and the outputs go back."""
 
     @wraps(forward)

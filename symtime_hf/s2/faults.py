@@ -93,7 +93,7 @@ def _add_faults(
             shares = np.array([20, 20, 34, 10, 9, 6, 35 * related.any()])
             kind = rng.choice(ANOMALY_KINDS, p=shares / shares.sum())
             longest = min(800, length * (0.6 if first and chance(rng, 0.2) else 0.2) / count)
-            span = rng.choice([1, 1, 1, 2, 3, 5]) if kind == "spike" else int(log_uniform(rng, 6, max(longest, 7)))
+            span = int(rng.choice([1, 1, 1, 2, 3, 5]) if kind == "spike" else log_uniform(rng, 6, max(longest, 7)))
         # Against a reference, a fault may last to the end, and may even fill the series.
         if lasting := first > 0 and kind != "spike" and count == 1 and 6 < length <= 2500 and chance(rng, 0.2):
             span = min(length, int(length * rng.uniform(0.2, 1.6)))

@@ -48,7 +48,7 @@ def write_folder(
         pairs: Rows in the train split.
         holdout_pairs: Rows in each of the validation and test splits.
         pairs_per_shard: By default, as many as make about 90 MB.
-        workers: Processes to use. The files do not depend on it.
+        workers: Processes to use. The files do not depend on it. Each imports the script that started it.
         progress: Show a progress bar on standard error.
     """
     folder, workers = Path(path), whole_number("workers", workers, 1, 1024)
@@ -148,7 +148,8 @@ def _write_shards(generator: S2Generator, shards: dict[Path, range], workers: in
         try:
             yield from pool.map(write, shards, shards.values())
         except BrokenProcessPool as error:
-            raise OSError("a worker was killed, perhaps for lack of memory") from error
+            causes = 'it ran out of memory, or the script does its work outside `if __name__ == "__main__":`'
+            raise OSError(f"a worker ended early; {causes}") from error
 
 
 def _tie_to_parent() -> None:

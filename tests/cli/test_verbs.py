@@ -130,6 +130,12 @@ def test_help_shows_examples_and_imports_nothing_heavy():
     assert not {"numpy", "pandas", "torch"} & set(done.stderr.split())
 
 
+def test_a_command_that_succeeds_leaves_nothing_on_standard_error(run):
+    command = [sys.executable, "-m", "symtime_hf", "forecast", "co2.csv", "--horizon", "2", "--model", "symtime-small"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert (len(done.stdout.splitlines()), done.stderr) == (3, "")
+
+
 def test_two_processes_write_the_file_that_one_does(run):
     pd.DataFrame(np.random.default_rng(0).normal(size=(40, 9)).cumsum(axis=0)).add_prefix("s").to_parquet("a.parquet")
     command = "forecast a.parquet --horizon 4 --batch-size 2 --model symtime-small --output"

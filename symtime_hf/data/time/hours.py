@@ -75,14 +75,14 @@ def find_hours(ticks: np.ndarray, step: int) -> Week | None:
     phase = int(ticks[-1] % step)
     days, slots = np.divmod((ticks - _MONDAY - phase) // step, per_day)
     rows = np.bincount(days % 7 * per_day + slots, minlength=7 * per_day).reshape(7, per_day)
-    usual = np.flatnonzero(rows.sum(axis=0) * 10 >= max(11, rows.sum(axis=0).max()))
+    usual = np.flatnonzero(rows.sum(axis=0) * 10 >= rows.sum(axis=0).max(initial=11))
     if rows.all() or np.gcd.reduce(np.diff(usual), initial=per_day) > 1:  # only stray rows need so short a step
         return None
     active = np.bincount(np.unique(days) % 7, minlength=7)  # a day without rows, such as a holiday, tells of no hour
     elapsed = np.bincount(np.arange(days[0], days[-1] + 1) % 7, minlength=7)
     seen = rows > 0
 
-    def beyond_chance(share: np.ndarray | float, trials: np.ndarray | int, tests: int) -> np.ndarray:
+    def beyond_chance(share: np.ndarray | float, trials: np.ndarray | np.integer | int, tests: int) -> np.ndarray:
         """Whether what has a row this share of the time would hardly have none in so many trials."""
         return np.asarray((1 - np.minimum(share, 1)) ** trials < _CHANCE / tests)
 

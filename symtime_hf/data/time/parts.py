@@ -180,7 +180,7 @@ def _fits(column: pd.Series, part: str) -> bool:
         return False
     sample = pd.concat([column.iloc[:500], column.iloc[:: len(column) // 997 + 1]]).dropna()
     least = 1 if simplify(column.name) in (*_MEASURES, "day") and not _speaks_for_itself(column, part) else 0.8
-    return len(sample) > 0 and np.isfinite(read_part(sample, part)).mean() >= least
+    return len(sample) > 0 and bool(np.isfinite(read_part(sample, part)).mean() >= least)
 
 
 def _speaks_for_itself(column: pd.Series, part: str) -> bool:

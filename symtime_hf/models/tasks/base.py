@@ -1,6 +1,7 @@
 """What the four task models share: the backbone, freezing, the record of training, and the loss."""
 
 import copy
+from collections.abc import Callable
 from itertools import compress
 from typing import Any, ClassVar, Self
 
@@ -14,7 +15,7 @@ from symtime_hf.models.backbone import SymTimeModel
 from symtime_hf.models.base import SymTimePreTrainedModel
 from symtime_hf.models.chunks import in_pieces
 from symtime_hf.models.configuration import MEDIAN, SymTimeConfig, public_name
-from symtime_hf.models.devices import Forward, accepts_mps
+from symtime_hf.models.devices import accepts_mps
 from symtime_hf.models.features.scaling import masked_mean, moments, unflatten_channels
 from symtime_hf.models.pretraining.losses import pinball
 from symtime_hf.models.tasks.changes import Snapshot
@@ -38,7 +39,7 @@ HEAD_SETTINGS: dict[str, Any] = {
 }
 
 
-def task_forward(forward: Forward) -> Forward:
+def task_forward[Forward: Callable[..., Any]](forward: Forward) -> Forward:
     """What every task's `forward` does besides its job."""
     return can_return_tuple(accepts_mps(in_pieces(forward)))
 

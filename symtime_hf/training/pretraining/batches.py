@@ -28,7 +28,7 @@ CROP_STRETCHES = tuple(2 ** np.linspace(-1.3, 1.3, 15))
 SYMBOL_MASK_RATIO = 0.15
 GRAPH_NOISE, CROP_NOISE = 0.5, 0.2  # the most, over the series' standard deviation
 
-Draw = Callable[[int, int], np.ndarray]  # so many series of such a length
+type Draw = Callable[[int, int], np.ndarray]  # so many series of such a length
 
 
 class PairCollator:
