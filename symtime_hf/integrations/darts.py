@@ -118,6 +118,10 @@ class SymTimeDartsModel(GlobalForecastingModel):
         ]
         return forecasts[0] if isinstance(series, TimeSeries) else forecasts
 
+    def save(self, path: Any = None, clean: bool = False, **pkl_kwargs: Any) -> None:
+        """Darts' safe `load` refuses arrays in the later protocol that Python writes by default."""
+        super().save(path, clean, **{"protocol": 4} | pkl_kwargs)
+
 
 add_safe_globals([SymTimeDartsModel])  # for Darts' `load`
 
