@@ -14,6 +14,9 @@ test-installed: .venv/installed
 $(LIBRARIES:%=test-%): test-%: $(OVERLAYS)/%/installed
 	PYTHONPATH=$(abspath $(OVERLAYS)/$*):$(CURDIR) $(BIN)/pytest -q tests/integrations/test_$*.py
 
+# The Hub client in .venv names a plugin for pytest, which the older one that fev needs does not have.
+test-fev: export PYTEST_DISABLE_PLUGIN_AUTOLOAD := 1
+
 ifeq ($(shell command -v java)$(JAVA_HOME),)
 test-spark: export JAVA_HOME := $(abspath $(OVERLAYS))/java/lib/jvm
 test-spark: | $(OVERLAYS)/java
