@@ -1,3 +1,4 @@
+import gc
 import os
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # before anything imports the Hub's client
@@ -10,6 +11,10 @@ from accelerate.state import AcceleratorState
 from symtime_hf import SymTimeConfig, SymTimeForPreTraining, SymTimeModel, SymTimePipeline, SymTimeTokenizer
 
 HEADS = ["detection", "forecast", "reconstruction"]
+
+
+def pytest_unconfigure():
+    gc.unfreeze()  # commands freeze what is imported, which Triton would report as leaks
 
 
 @pytest.fixture(scope="session")

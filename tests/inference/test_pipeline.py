@@ -87,7 +87,7 @@ def test_a_reference_is_matched_by_id_and_column(pipe):
     expected = pipe.detect(data[70:][["y", "z"]].to_numpy(), data[70:120][["y", "z"]].to_numpy())
     reference = data[data["day"] < DAYS[50]].iloc[::-1, ::-1]
     out = pipe.detect(data, reference)[70:]
-    assert_array_equal(out[["score_y", "score_z"]], expected.channel_scores)
+    assert_allclose(out[["score_y", "score_z"]], expected.channel_scores, rtol=1e-3)  # batches of two sizes round apart
     with pytest.raises(ValueError, match="`reference` lacks series 'b'"):
         pipe.detect(data, reference.replace({"shop": {"b": "c"}}))
 

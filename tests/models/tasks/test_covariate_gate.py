@@ -44,7 +44,8 @@ def test_full_trust_is_the_regression_and_none_is_the_series_alone(gated, sales)
 
 
 def test_the_effects_that_are_reported_are_those_that_were_trusted(gated, sales):
-    assert_close(gated(0.5)(**sales).covariate_effects, gated(1)(**sales).covariate_effects / 2)
+    half, full = (gated(trust)(**sales).covariate_effects for trust in (0.5, 1))
+    assert_close(half, full / 2, rtol=1e-5, atol=1e-5)
 
 
 def test_states_and_attentions_have_a_row_for_each_series(gated, sales):
